@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint generated clean
+
+run: $(VENV)/.run
+	$(BIN)/pycron run examples/jobs.toml
+
+test: $(VENV)/.test
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# man/ and completions/ come from the command tree. A test fails when they are stale.
+generated: $(VENV)/.run
+	$(BIN)/pycron man 1 --roff > man/pycron.1
+	$(BIN)/pycron man 5 --roff > man/pycron.5
+	$(BIN)/pycron completion bash > completions/pycron.bash
+	$(BIN)/pycron completion zsh > completions/_pycron
+	$(BIN)/pycron completion fish > completions/pycron.fish
+
+clean:
+	rm -rf $(VENV) dist
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("pycron needs Python 3.11 or newer: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
