@@ -1,0 +1,47 @@
+"""`not_before`, `not_after` and `except_dates`."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from pycron_cli.schedule.zone import DAY, END_OF_TIME, Zone
+
+TICK = 0.0005  # slots are whole milliseconds, so `instant - TICK` is "just before"
+
+
+class Limits(Struct, frozen=True, gc=False):
+    first: float = -math.inf
+    last: float = END_OF_TIME
+    except_days: frozenset[int] = frozenset()
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # Stay the one shared object, which the search tests for by identity.
+        return "NO_LIMITS" if self is NO_LIMITS else (Limits, astuple(self))
+
+    def identity(self) -> object:
+        return self.first, self.last, sorted(self.except_days)
+
+    def next_allowed(self, instant: float, zone: Zone) -> float | None:
+        instant = max(instant, self.first)
+        while self.except_days and (day := zone.day_at(instant)) in self.except_days:
+            # Where clocks go back over midnight, the next day has already begun once.
+            midnight = zone.first_instant((day + 1) * DAY)
+            instant = midnight if midnight > instant else (day + 1) * DAY - zone.offset(instant)
+        return instant if instant <= self.last else None
+
+    def windows(self, after: float, until: float, zone: Zone) -> Iterator[tuple[float, float]]:
+        """The allowed parts of `(after, until]`, in the same half-open form."""
+        after, until = max(after, self.first - TICK), min(until, self.last)
+        for day in sorted(self.except_days):
+            closes, opens = (zone.first_instant(wall * DAY) - TICK for wall in (day, day + 1))
+            if after < min(closes, until):
+                yield after, min(closes, until)
+            after = max(after, opens)
+        if after < until:
+            yield after, until
+
+
+NO_LIMITS = Limits()
