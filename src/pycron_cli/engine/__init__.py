@@ -1,0 +1,1 @@
+"""Decides: slots, overlap, pools, retries and alerts. Pure: events in, actions out."""

@@ -1,0 +1,48 @@
+"""What every job's decisions share: who is deciding, and where the results go."""
+
+import math
+from binascii import crc32
+from collections.abc import Callable
+
+from pycron_cli.engine.effects import Effect
+from pycron_cli.model.records import MissCause
+
+_STEP_IN = 0.25
+
+
+class Context:
+    def __init__(self, node: str, seed: str, boot: str, new_id: Callable[[], str]) -> None:
+        self.node = node
+        self.seed = seed  # of jitter: the machine, or the cluster
+        self.boot = boot
+        self.new_id = new_id
+        self.live_nodes: frozenset[str] = frozenset({node})
+        self.horizon = math.inf  # `run --once` lets nothing fall due after it
+        self.changed: dict[str, list[Effect]] = {}
+        self._absence: tuple[float, float, MissCause] = (0.0, 0.0, "late")
+
+    def was_absent(self, start: float, end: float, cause: MissCause) -> None:
+        self._absence = (start, end, cause)
+
+    def miss_cause(self, slot: float) -> MissCause:
+        start, end, cause = self._absence
+        return cause if start <= slot <= end else "late"
+
+    def deference(self, name: str, instant: float, period: float) -> float:
+        """How long to leave a shared job to the nodes that rendezvous hashing ranks higher.
+
+        Every node steps in within a second, and before the job's next slot.
+        """
+        nodes = self.live_nodes | {self.node}
+        if len(nodes) == 1:
+            return 0.0
+        occasion = crc32(f"{name} {instant}".encode())
+        ranking = sorted(nodes, key=lambda node: _scrambled(occasion << 32 | crc32(node.encode())))
+        return min(ranking.index(self.node), 3) * min(_STEP_IN, period / 4)
+
+
+def _scrambled(bits: int) -> int:
+    """A CRC is linear, so by itself it would favour some nodes."""
+    for _ in range(2):
+        bits = (bits ^ bits >> 31) * 0x9E3779B97F4A7C15 % 2**64
+    return bits

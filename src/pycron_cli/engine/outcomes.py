@@ -1,0 +1,92 @@
+"""The records of a run, and what its end means for retries and alerts."""
+
+from random import Random
+
+from msgspec.structs import replace
+
+from pycron_cli.engine.effects import Exit
+from pycron_cli.model.job import AlertKind, Job
+from pycron_cli.model.records import FORMAT_VERSION, Finish, Outcome, Start, stamp
+from pycron_cli.model.state import Health, JobState, Run
+
+_REMINDER = 3600.0
+
+
+def start_record(job: Job, run: Run, node: str, now: float) -> Start:
+    scheduled = job.zone.iso(run.scheduled)
+    return Start(
+        FORMAT_VERSION, stamp(now), job.name, run.id, run.attempt, run.trigger, scheduled, node,
+        run.waited_for,
+    )  # fmt: skip
+
+
+def finish_record(job: Job, state: JobState, run: Run, end: Exit, node: str, now: float) -> Finish:
+    outcome = _outcome(job, end)
+    return Finish(
+        v=FORMAT_VERSION,
+        ts=stamp(now),
+        job=job.name,
+        run=run.id,
+        attempt=run.attempt,
+        trigger=run.trigger,
+        scheduled=job.zone.iso(run.scheduled),
+        node=run.node or node,
+        started=None if end.started is None else stamp(end.started),
+        delay=None if end.started is None else round(end.started - run.due, 6),
+        duration=None if end.duration is None else round(end.duration, 6),
+        outcome=outcome,
+        exit_code=end.code,
+        signal=end.signal,
+        cpu=None if end.cpu is None else round(end.cpu, 6),
+        output_bytes=end.output_bytes,
+        truncated=end.truncated,
+        will_retry=outcome in ("failed", "timeout") and _may_retry(job, state, run, end),
+        error=end.error,
+        detail=end.detail,
+    )
+
+
+def _outcome(job: Job, end: Exit) -> Outcome:
+    if end.error:
+        return "error"
+    if end.ended_by:
+        return end.ended_by
+    if end.code is None and end.signal is None:
+        return "unknown"
+    return "success" if end.code in job.success_codes else "failed"
+
+
+def _may_retry(job: Job, state: JobState, run: Run, end: Exit) -> bool:
+    current = state.find(run.id)
+    superseded = job.catch_up != "all" and bool(state.runs_in("waiting"))
+    return (
+        run.attempt <= job.retries
+        and end.code not in job.no_retry_codes
+        and (job.enabled or run.trigger == "manual")
+        and not superseded
+        and not (current and current.ending)
+    )
+
+
+def retry_delay(job: Job, run: Run) -> float:
+    doubled = min(job.retry_delay * 2.0 ** min(run.attempt - 1, 64), job.retry_max_delay)
+    return doubled * (1 + Random(f"{run.id} {run.attempt}").random() / 10)
+
+
+def judge(job: Job, health: Health, finish: Finish, now: float) -> tuple[Health, AlertKind | None]:
+    """The job's health after a last attempt, and the one alert, if any, that it has earned."""
+    kinds: list[AlertKind] = []
+    if finish.outcome == "success":
+        kinds += ["success"] if health.failure_told_at is None else ["recovery", "success"]
+        health = Health()
+    elif finish.outcome != "cancelled":
+        health = replace(health, failures=health.failures + 1)
+        told = health.failure_told_at
+        if health.failures >= job.notify_after_failures and (
+            told is None or abs(now - told) >= _REMINDER
+        ):
+            kinds.append("failure")
+            health = replace(health, failure_told_at=now)
+    if finish.output_bytes:
+        kinds.append("output")
+    return health, next((kind for kind in kinds if kind in job.notify_on), None)

@@ -1,0 +1,189 @@
+"""One job's runs, and every move between their phases."""
+
+from copy import copy
+from typing import Any
+
+from msgspec.structs import replace
+
+from pycron_cli.engine.context import Context
+from pycron_cli.engine.effects import Alert, Effect, End, Exit, Launch
+from pycron_cli.engine.outcomes import finish_record, judge, retry_delay, start_record
+from pycron_cli.model.job import AlertKind, Job
+from pycron_cli.model.records import (
+    FORMAT_VERSION,
+    Finish,
+    Skip,
+    SkipReason,
+    instant_of,
+    notice,
+    stamp,
+)
+from pycron_cli.model.state import JobState, Result, Run
+
+_STUCK_AFTER = 2
+
+
+class Runs:
+    __slots__ = ("context", "job", "state")
+
+    def __init__(self, context: Context, job: Job, state: JobState) -> None:
+        self.context = context
+        self.job = job
+        self.state = state
+
+    def changed(self, *effects: Effect) -> None:
+        self.context.changed.setdefault(self.job.name, []).extend(effects)
+
+    def add(self, run: Run) -> None:
+        self.state.runs += (run,)
+        self.changed()
+
+    def blocker(self, newcomer: Run) -> Run | None:
+        """The run because of which `overlap` turns a new one away."""
+        running, waiting = self._running_against(newcomer), self._waiting_against(newcomer)
+        match self.job.overlap:
+            case "skip":
+                blocked = bool(running or waiting)
+            case "queue":
+                blocked = bool(waiting)
+            case "allow":
+                blocked = bool(waiting) or len(running) >= self.job.max_instances
+            case "replace":
+                blocked = False
+        return (running + waiting)[0] if blocked else None
+
+    def admit(self, run: Run, now: float) -> None:
+        """Let a run that has fallen due wait for its start, or record that overlap stops it."""
+        if blocker := self.blocker(run):
+            trigger = None if run.trigger == "schedule" else run.trigger
+            booked_id = run.id if run.phase == "booked" else None
+            record = self.skip(
+                "overlap", run.scheduled, now, blocked_by=blocker.id, trigger=trigger, run=booked_id
+            )
+            self._held_up(blocker, record)
+            return
+        if self.job.catch_up != "all":
+            for retry in self.state.runs_in("retrying"):
+                self._drop_retry(retry, f"run {run.id} fell due", now, final=True)
+        rivals = self._running_against(run) + self._waiting_against(run)
+        if self.job.overlap == "replace":
+            for rival in rivals:
+                self.cancel(rival, f"replaced by run {run.id}", now)
+        elif self.job.overlap == "queue" and rivals:
+            rivals[0].blocked += 1
+        run.phase = "waiting"
+        self.add(run)
+
+    def obstacle(self, run: Run) -> str | None:
+        """What in the job itself keeps a waiting run from starting."""
+        if self.state.pause and run.trigger != "manual":
+            return "pause"
+        running = self._running_against(run)
+        limit = self.job.max_instances if self.job.overlap == "allow" else 1
+        return f"run:{running[0].id}" if len(running) >= limit else None
+
+    def start(self, run: Run, now: float) -> None:
+        run.phase, run.node, run.pool, run.started = (
+            "running",
+            self.context.node,
+            self.job.pool,
+            now,
+        )
+        self.changed(
+            start_record(self.job, run, self.context.node, now), Launch(self.job, copy(run))
+        )
+
+    def report(self, run: Run, end: Exit, now: float) -> Finish:
+        return finish_record(self.job, self.state, run, end, self.context.node, now)
+
+    def conclude(self, finish: Finish, now: float) -> None:
+        """Act on an attempt's end. Doing so twice changes nothing."""
+        run = self.state.find(finish.run)
+        if not run or run.phase != "running" or run.attempt != finish.attempt:
+            return
+        ended = instant_of(finish.ts)
+        self.state.last = Result(
+            run.id, finish.outcome, ended, finish.duration, finish.exit_code, finish.node
+        )
+        self.remove(run, now)
+        if finish.will_retry:
+            retry = Run(
+                run.id, run.trigger, run.scheduled, now + retry_delay(self.job, run), "retrying"
+            )
+            node = run.node if run.trigger == "start" else None
+            self.add(
+                replace(retry, attempt=run.attempt + 1, env=run.env, node=node, failure=finish)
+            )
+            return
+        if finish.outcome == "success":
+            self.state.last_success = ended
+            self.state.success_mark = max(ended, self.state.success_mark + 0.001)
+        self._judge(finish, now)
+
+    def give_up(self, run: Run, why: str, now: float) -> None:
+        """Settle a running run whose end nobody will ever report."""
+        finish = self.report(run, Exit(started=run.started, detail=why), now)
+        self.changed(finish)
+        self.conclude(finish, now)
+
+    def cancel(self, run: Run, why: str, now: float) -> None:
+        if run.phase == "running":
+            run.ending = run.ending or why
+            self.changed(End(run.id, run.ending))
+        elif run.attempt > 1:
+            self._drop_retry(run, why, now, final=False)
+        else:
+            self.remove(run, now)
+            self.changed(self.report(run, Exit(ended_by="cancelled", detail=why), now))
+
+    def remove(self, run: Run, now: float) -> None:
+        self.state.runs = tuple(other for other in self.state.runs if other is not run)
+        if self.job.fixed_delay is not None and run.phase != "booked":
+            self.state.idle_since = now
+        self.changed()
+
+    def skip(
+        self, reason: SkipReason, slot: float, now: float, count: int = 1, **details: Any
+    ) -> Skip:
+        scheduled = self.job.zone.iso(slot)
+        record = Skip(
+            FORMAT_VERSION, stamp(now), self.job.name, reason, scheduled, count, **details
+        )
+        self.changed(record)
+        if reason == "missed" and not self.state.health.missed_told:
+            self.state.health = replace(self.state.health, missed_told=True)
+            self._alert("missed", record)
+        return record
+
+    def _running_against(self, newcomer: Run) -> list[Run]:
+        running = self.state.runs_in("running")
+        if newcomer.trigger == "start":  # these are per node
+            return [run for run in running if run.node == self.context.node]
+        return running
+
+    def _waiting_against(self, newcomer: Run) -> list[Run]:
+        waiting = self.state.runs_in("waiting")
+        if newcomer.trigger == "start":
+            return [run for run in waiting if run.node in (None, self.context.node)]
+        return waiting
+
+    def _held_up(self, blocker: Run, record: Skip) -> None:
+        blocker.blocked += 1
+        if blocker.blocked >= _STUCK_AFTER and not self.state.health.stuck_told:
+            self.state.health = replace(self.state.health, stuck_told=True)
+            self._alert("stuck", record)
+
+    def _drop_retry(self, run: Run, why: str, now: float, final: bool) -> None:
+        self.remove(run, now)
+        self.changed(notice(now, "retry_dropped", job=self.job.name, run=run.id, detail=why))
+        if final and run.failure:
+            self._judge(replace(run.failure, will_retry=False), now)
+
+    def _judge(self, finish: Finish, now: float) -> None:
+        self.state.health, kind = judge(self.job, self.state.health, finish, now)
+        if kind:
+            self._alert(kind, finish)
+
+    def _alert(self, kind: AlertKind, record: Finish | Skip) -> None:
+        if self.job.notify and kind in self.job.notify_on:
+            self.changed(Alert(self.job, kind, record))

@@ -1,0 +1,1 @@
+"""The nouns: jobs, settings, state and records. Pure data."""

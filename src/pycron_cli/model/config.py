@@ -1,0 +1,71 @@
+"""Everything that a jobfile sets beside its jobs."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pycron_cli.model.job import Job
+
+
+class Settings(Struct, frozen=True):
+    max_parallel: int = 1000
+    keep_history: float = 90 * 86400.0
+    max_disk: int = 1_000_000_000
+    watch: bool = True
+    shutdown_timeout: float | None = None
+    notify: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()  # absolute globs
+    metrics: tuple[str, int] | None = None
+
+
+class Notifier(Struct, frozen=True):
+    name: str
+    kind: Literal["webhook", "command", "mail", "apprise"]
+    # A URL (with `${NAME}` unexpanded), a shell command or argv, or the mail recipients.
+    target: str | tuple[str, ...]
+    output: Literal["none", "tail", "all"] = "none"
+
+
+class Cluster(Struct, frozen=True):
+    """The `[cluster]` table, as written: `${NAME}` is read when it connects."""
+
+    etcd: tuple[str, ...]
+    name: str = "default"
+    node: str | None = None
+    ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
+    username: str | None = None
+    password: str | None = None
+
+
+class Source(Struct, frozen=True):
+    """Which jobfile to read, and how."""
+
+    # Absolute, with the folder resolved but not the name, so that a swapped link is followed.
+    path: str
+    system: bool = False
+    allow_unsafe_permissions: bool = False
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0] or "/"
+
+    @property
+    def is_toml(self) -> bool:
+        return self.path.lower().endswith(".toml")
+
+
+# The path, inode, size, change time and mode of each file read: enough to notice a save.
+Stamp = tuple[tuple[str, int, int, int, int], ...]
+
+
+class Config(Struct, frozen=True):
+    source: Source
+    jobs: tuple[Job, ...] = ()  # in file order
+    settings: Settings = Settings()
+    pools: dict[str, int] = {}
+    notifiers: dict[str, Notifier] = {}
+    cluster: Cluster | None = None
+    digest: str = ""  # of the text that was read, includes too; the same on any machine
+    stamp: Stamp = ()

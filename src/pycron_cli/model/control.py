@@ -1,0 +1,128 @@
+"""What crosses the control socket: one JSON request, then JSON lines in reply.
+
+A request names jobs. It never carries a command.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pycron_cli.model.config import Source
+from pycron_cli.model.diagnostics import Diagnostic
+from pycron_cli.model.job import Job, Variables
+from pycron_cli.model.slots import next_slot
+from pycron_cli.model.state import JobState, Phase
+
+
+class _Message(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
+    pass
+
+
+class Status(_Message, frozen=True):
+    jobs: bool = True
+    job: str | None = None
+
+
+class Trigger(_Message, frozen=True):
+    job: str
+    at: float | None = None
+    env: Variables = ()
+
+
+class Pause(_Message, frozen=True):
+    jobs: tuple[str, ...] | None  # None means all
+    seconds: float | None = None
+
+
+class Resume(_Message, frozen=True):
+    jobs: tuple[str, ...] | None
+    reset: bool = False
+
+
+class Cancel(_Message, frozen=True):
+    run_or_job: str
+
+
+class Reload(_Message, frozen=True):
+    dry_run: bool = False
+
+
+class Stop(_Message, frozen=True):
+    now: bool = False
+
+
+class Restart(_Message, frozen=True):
+    environment: dict[str, str] | None = None  # for a daemon, as if it were stopped and started
+
+
+Request = Status | Trigger | Pause | Resume | Cancel | Reload | Stop | Restart
+
+
+class Node(Struct, frozen=True):
+    name: str
+    digest: str  # of its jobfile
+    skew: float  # of its clock from etcd's
+
+
+class ClusterView(Struct, frozen=True):
+    name: str
+    nodes: tuple[Node, ...]
+    trouble: str | None
+
+
+class SchedulerView(_Message, frozen=True):
+    pid: int
+    version: str
+    node: str
+    since: float
+    daemon: bool
+    source: Source
+    file_changed: bool
+    jobs: int
+    running: int
+    stopping: bool
+    troubles: tuple[str, ...]
+    cluster: ClusterView | None
+
+
+class JobView(_Message, frozen=True, gc=False):
+    name: str
+    when: str
+    description: str
+    enabled: bool
+    next: float | None
+    state: JobState
+
+
+def view_of(job: Job, state: JobState, now: float) -> JobView:
+    if job.timetable and job.enabled:
+        slot = job.timetable.next_after(max(now, state.cursor))
+    else:
+        slot = next_slot(job, state)
+    return JobView(job.name, job.when, job.description, job.enabled, slot and max(slot, now), state)
+
+
+class Affected(_Message, frozen=True):
+    job: str
+    run: str | None = None
+    phase: Phase | None = None
+
+
+class Reloaded(_Message, frozen=True):
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+    settings_changed: bool
+
+
+class Failure(_Message, frozen=True):
+    kind: Literal["refused", "usage", "jobfile"]
+    message: str
+    diagnostics: list[Diagnostic] = []
+
+
+class Done(_Message, frozen=True):
+    """Ends every good reply, so that a cut-off one is not mistaken for it."""
+
+
+Reply = SchedulerView | JobView | Affected | Reloaded | Failure | Done

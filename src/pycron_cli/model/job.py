@@ -1,0 +1,97 @@
+"""A job as the scheduler sees it: defaults applied, paths absolute, spans in seconds."""
+
+from binascii import crc32
+from typing import Literal
+
+from msgspec import Struct
+
+from pycron_cli.schedule.limits import NO_LIMITS, Limits
+from pycron_cli.schedule.spans import format_span
+from pycron_cli.schedule.timetable import Timetable
+from pycron_cli.schedule.zone import Zone
+
+Overlap = Literal["skip", "queue", "replace", "allow"]
+CatchUp = Literal["none", "last", "all"]
+Scope = Literal["cluster", "node"]
+AlertKind = Literal["failure", "recovery", "missed", "stuck", "success", "output"]
+Variables = tuple[tuple[str, str], ...]
+
+
+class Job(Struct, frozen=True, gc=False):
+    name: str
+    command: str | tuple[str, ...]
+    cwd: str
+    zone: Zone
+    description: str = ""
+
+    # When. `timetable` holds the slots of `schedule`, `every` or `at`, within the date limits.
+    timetable: Timetable | None = None
+    limits: Limits = NO_LIMITS
+    fixed_delay: float | None = None
+    after_success: tuple[str, ...] = ()
+    on_start: bool = False
+    on_boot: bool = False
+    jitter: float = 0.0
+    enabled: bool = True
+    scope: Scope = "cluster"
+
+    # How it runs. `inherit_env` is None when unset, as its default depends on `user`.
+    shell: str = "/bin/sh"
+    env: Variables = ()
+    env_file: tuple[str, ...] = ()
+    inherit_env: bool | None = None
+    stdin: str | None = None
+    user: str | None = None
+    nice: int = 0
+    timeout: float | None = None
+    kill_after: float = 10.0
+    max_output: int = 10_000_000
+
+    # Policies.
+    success_codes: tuple[int, ...] = (0,)
+    retries: int = 0
+    retry_delay: float = 10.0
+    retry_max_delay: float = 3600.0
+    no_retry_codes: tuple[int, ...] = ()
+    overlap: Overlap = "skip"
+    max_instances: int = 100
+    pool: str | None = None
+    priority: int = 0
+    max_late: float = 60.0
+    catch_up: CatchUp = "none"
+    catch_up_within: float | None = None
+
+    # Alerts.
+    notify: tuple[str, ...] = ()
+    notify_on: tuple[AlertKind, ...] = ("failure", "recovery", "missed", "stuck")
+    notify_after_failures: int = 1
+    ping: str | None = None
+
+    @property
+    def runs_on_every_node(self) -> bool:
+        """Whether a cluster leaves this job to each node, with no claim in etcd."""
+        repeats = self.timetable or self.fixed_delay is not None or self.after_success
+        return self.scope == "node" or ((self.on_start or self.on_boot) and not repeats)
+
+    @property
+    def schedule_key(self) -> int:
+        """Changes when the job's slots do. It is stored, and 0 means that the job is off."""
+        if not self.enabled:
+            return 0
+        slots = self.timetable.identity() if self.timetable else self.fixed_delay is not None
+        limits = None if self.limits is NO_LIMITS else self.limits.identity()
+        return crc32(repr((slots, limits, sorted(self.after_success))).encode()) or 1
+
+    @property
+    def when(self) -> str:
+        """What starts the job, in the jobfile's own terms."""
+        triggers = [
+            self.timetable.text if self.timetable else "",
+            f"{format_span(self.fixed_delay)} after each run"
+            if self.fixed_delay is not None
+            else "",
+            f"after {', '.join(self.after_success)}" if self.after_success else "",
+            "@reboot" if self.on_boot else "",
+            "on start" if self.on_start else "",
+        ]
+        return ", ".join(filter(None, triggers)) or "manual"

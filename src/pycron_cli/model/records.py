@@ -1,0 +1,109 @@
+"""The records of the run log. Times are ISO 8601 text with an offset; spans are seconds."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+Trigger = Literal["schedule", "catch_up", "start", "after_success", "manual"]
+Outcome = Literal["success", "failed", "timeout", "cancelled", "error", "unknown"]
+SkipReason = Literal["overlap", "missed", "paused"]
+# No scheduler ran; a suspend or a forward clock step; etcd gave no answer; the scheduler was
+# frozen or too busy; the schedule changed first; the catch-up backlog had no room or time left.
+MissCause = Literal["down", "asleep", "cluster", "late", "rescheduled", "backlog"]
+
+
+def stamp(instant: float) -> str:
+    """An instant as the log's `ts` and `started` spell it."""
+    return datetime.fromtimestamp(instant, UTC).isoformat(timespec="microseconds")
+
+
+def instant_of(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+class _Record(Struct, frozen=True, gc=False, tag_field="event", omit_defaults=True):
+    v: int
+    ts: str
+
+
+class Start(_Record, frozen=True, tag="start"):
+    job: str
+    run: str
+    attempt: int
+    trigger: Trigger
+    scheduled: str
+    node: str
+    waited_for: str | None = None  # `pool:NAME`, `run:ID`, `max_parallel` or `pause`
+
+
+class Finish(_Record, frozen=True, tag="finish"):
+    job: str
+    run: str
+    attempt: int
+    trigger: Trigger
+    scheduled: str
+    node: str
+    started: str | None  # None for a run that was cancelled while it waited
+    delay: float | None
+    duration: float | None
+    outcome: Outcome
+    exit_code: int | None
+    signal: str | None
+    cpu: float | None
+    output_bytes: int
+    truncated: bool
+    will_retry: bool
+    error: str | None = None  # why it could not start
+    detail: str | None = None  # why it was cancelled, or why its outcome is unknown
+
+
+class Skip(_Record, frozen=True, tag="skip"):
+    job: str
+    reason: SkipReason
+    scheduled: str
+    count: int
+    last: str | None = None
+    blocked_by: str | None = None  # a run id
+    cause: MissCause | None = None
+    trigger: Trigger | None = None  # absent for a slot of the job's own schedule
+    run: str | None = None  # the id that a booked run was given
+
+
+class Notice(Struct, frozen=True, tag_field="event", tag="scheduler"):
+    """A `scheduler` record. In the log its details stand beside `what`, not under a key."""
+
+    v: int
+    ts: str
+    what: str
+    details: dict[str, Any] = {}
+
+
+Record = Start | Finish | Skip | Notice
+
+
+class Output(_Record, frozen=True, tag="output"):
+    """A line that a job printed. `--json` shows these; the run log never holds them."""
+
+    job: str
+    run: str
+    line: str
+
+
+def output_events(now: float, job: str, run: str, lines: str) -> list[Output]:
+    ts = stamp(now)
+    return [Output(FORMAT_VERSION, ts, job, run, line) for line in lines.split("\n")]
+
+
+def notice(now: float, what: str, **details: Any) -> Notice:
+    return Notice(FORMAT_VERSION, stamp(now), what, details)
+
+
+def flattened(record: Record) -> Record | dict[str, Any]:
+    """The record in the shape that its JSON has."""
+    if isinstance(record, Notice):
+        head = {"event": "scheduler", "v": record.v, "ts": record.ts, "what": record.what}
+        return head | record.details
+    return record

@@ -1,0 +1,31 @@
+"""When a job's next slot falls, and how long jitter holds it back."""
+
+from random import Random
+
+from pycron_cli.model.job import Job
+from pycron_cli.model.state import JobState
+
+
+def next_slot(job: Job, state: JobState) -> float | None:
+    """The first slot that is not settled, where that is a matter of time alone."""
+    if not job.enabled:
+        return None
+    if job.timetable:
+        return job.timetable.next_after(state.cursor)
+    if job.fixed_delay is None or state.runs_in("waiting", "running", "retrying"):
+        return None
+    slot = state.cursor if state.idle_since is None else state.idle_since + job.fixed_delay
+    return job.limits.next_allowed(whole_milliseconds(slot), job.zone)
+
+
+def due_time(job: Job, slot: float, seed: str) -> float:
+    """The slot plus its jitter, which stops short of the next slot to keep them in order."""
+    if not job.jitter:
+        return slot
+    following = job.timetable.next_after(slot) if job.timetable else None
+    room = job.jitter if following is None else min(job.jitter, following - slot)
+    return slot + room * Random(f"{seed} {job.name} {slot}").random()
+
+
+def whole_milliseconds(instant: float) -> float:
+    return instant * 1000 // 1 / 1000

@@ -1,0 +1,95 @@
+"""What is remembered about a job. One host keeps it in SQLite, a cluster in etcd."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pycron_cli.model.job import Variables
+from pycron_cli.model.records import Finish, Outcome, Trigger
+
+# booked ──> waiting ──> running ──> (gone)
+#               ^           │
+#               └─ retrying <┘          Every phase but `running` can also be cancelled outright.
+Phase = Literal["booked", "waiting", "running", "retrying"]
+
+
+class Run(Struct, omit_defaults=True, gc=False):
+    id: str
+    trigger: Trigger
+    scheduled: float
+    due: float  # when this attempt may start: the slot plus jitter, or the end of a retry delay
+    phase: Phase
+    attempt: int = 1
+    env: Variables = ()
+    node: str | None = None  # where it runs, or the only node that may start it
+    pool: str | None = None  # the place that it holds while running
+    started: float | None = None
+    waited_for: str | None = None
+    blocked: int = 0  # slots that it has held up
+    ending: str | None = None  # why it has been told to end
+    failure: Finish | None = None  # of the attempt before, to alert with if this one is dropped
+
+
+class Result(Struct, frozen=True, gc=False):
+    run: str
+    outcome: Outcome
+    ended: float
+    duration: float | None
+    exit_code: int | None
+    node: str
+
+
+class Pause(Struct, frozen=True, gc=False):
+    until: float | None = None
+
+
+class Health(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What has gone wrong since the last success, and which alerts have told of it."""
+
+    failures: int = 0
+    failure_told_at: float | None = None
+    missed_told: bool = False
+    stuck_told: bool = False
+
+
+class JobState(Struct, omit_defaults=True, gc=False):
+    schedule_key: int = 0
+    cursor: float = 0.0  # every slot up to here is settled
+    runs: tuple[Run, ...] = ()
+    backlog: tuple[float, ...] = ()  # slots that `catch_up = "all"` has yet to run
+    pause: Pause | None = None
+    last: Result | None = None
+    last_success: float | None = None
+    health: Health = Health()
+    idle_since: float | None = None  # for `fixed_delay`
+    boot: str | None = None  # the boot that `@reboot` has run in
+    # For `after_success`: a mark that rises with each success, and the marks already acted on.
+    success_mark: float = 0.0
+    marks_seen: tuple[tuple[str, float], ...] = ()
+
+    def runs_in(self, *phases: Phase) -> list[Run]:
+        return [run for run in self.runs if run.phase in phases]
+
+    def find(self, run_id: str) -> Run | None:
+        return next((run for run in self.runs if run.id == run_id), None)
+
+
+class Attempt(Struct, omit_defaults=True, gc=False):
+    """A job's process on this host: all that a later scheduler needs in order to adopt it."""
+
+    job: str
+    run: Run
+    pid: int
+    born: float  # a process with this pid that started later is a stranger
+    boot: str
+    parent: int
+    pipe: str | None
+    started: float
+    started_monotonic: float
+    timeout: float | None
+    kill_after: float
+    max_output: int
+    ended_by: Literal["timeout", "cancelled"] | None = None
+    detail: str | None = None
+    status: int | None = None  # of the main process, while its descendants are being ended
+    finish: Finish | None = None  # logged here, and not yet known to the cluster
