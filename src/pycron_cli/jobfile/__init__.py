@@ -1,0 +1,1 @@
+"""Reads: TOML and crontabs into the model, with diagnostics and edits."""

@@ -1,0 +1,234 @@
+"""Warnings: what is valid in a jobfile, and still probably not what was meant."""
+
+import math
+import os
+import pwd
+import re
+import shutil
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib.util import find_spec
+
+from pycron_cli.jobfile.document import fold
+from pycron_cli.jobfile.host import CRON_PATH, find_sendmail, inherits_env
+from pycron_cli.jobfile.load import Reading
+from pycron_cli.model.config import Notifier
+from pycron_cli.model.job import Job
+from pycron_cli.model.text import with_variables
+from pycron_cli.schedule.cron import EVERY_DAY, EVERY_WEEKDAY, Cron
+from pycron_cli.schedule.dst import effects
+from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.grammar import DAY_OF_MONTH, FIELDS, split_fields
+from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
+from pycron_cli.schedule.zone import DAY
+
+Advice = tuple[str, str, str]  # key, cause, fix
+
+_FIRST_WORD = re.compile(r"\s*([\w./~+-]+)(?:[ \t]+[^(\s]|\s*$|\s*[;&|<>])")
+_SHELL_WORDS = frozenset(
+    [
+        ".",
+        "alias",
+        "break",
+        "case",
+        "cd",
+        "command",
+        "continue",
+        "declare",
+        "echo",
+        "eval",
+        "exec",
+        "exit",
+        "export",
+        "false",
+        "for",
+        "function",
+        "hash",
+        "if",
+        "kill",
+        "let",
+        "local",
+        "printf",
+        "pushd",
+        "pwd",
+        "read",
+        "readonly",
+        "return",
+        "select",
+        "set",
+        "shift",
+        "shopt",
+        "source",
+        "test",
+        "time",
+        "times",
+        "trap",
+        "true",
+        "type",
+        "typeset",
+        "ulimit",
+        "umask",
+        "unset",
+        "until",
+        "wait",
+        "while",
+    ]
+)
+
+
+def advise(reading: Reading, now: float, most: float = math.inf) -> None:
+    """Add warnings to the reading, for the jobs that have no errors, until there are `most`."""
+    config = reading.config
+    errors = [found for found in reading.diagnostics if found.severity == "error"]
+    if not reading.documents or any(document.damaged for document in reading.documents):
+        return
+    main = reading.documents[0]
+    if not config.jobs and not errors:
+        main.warning(
+            (), "there are no jobs", "`pycron add` adds one" if config.source.is_toml else ""
+        )
+    broken = {error.key.split(".")[1] for error in errors if error.key.startswith("jobs.")}
+    defaults = set(map(fold, main.tables.get("defaults", {})))
+    for job in config.jobs:
+        if most > 0 and job.enabled and job.name not in broken:
+            home = reading.homes[job.name]
+            for key, cause, fix in (*_on_timing(job, now), *_on_running(job)):
+                most -= 1
+                if key in defaults and key not in map(fold, home.tables["jobs"].get(job.name, ())):
+                    main.warning(("defaults", key), cause, fix)
+                else:
+                    home.warning(("jobs", job.name, key) if key else ("jobs", job.name), cause, fix)
+    for notifier in config.notifiers.values():
+        home = next(
+            d
+            for d in reading.documents
+            if notifier.name in map(str.strip, d.tables.get("notifiers", ()))
+        )
+        for key, cause, fix in _on_notifier(notifier):
+            home.warning(("notifiers", notifier.name, key), cause, fix)
+
+
+def _on_timing(job: Job, now: float) -> Iterator[Advice]:
+    timetable = job.timetable
+    if job.when == "manual":
+        yield "", "has no trigger, so it runs only by `pycron trigger`", "add schedule or every"
+    if timetable is None:
+        return
+    key = (
+        "at"
+        if isinstance(timetable, At)
+        else "every"
+        if isinstance(timetable, Every)
+        else "schedule"
+    )
+    if timetable.next_after(now) is None:
+        yield key, "has no slots left", "change its dates, or remove the job"
+    if isinstance(timetable, Every) and timetable.milliseconds % (DAY * 1000) == 0:
+        fix = 'for a local time of day, use a schedule such as "0 3 * * *"'
+        yield key, "whole days fall at midnight UTC, counted from 1970", fix
+    if isinstance(timetable, Calendar):
+        for cron in timetable.crons:
+            yield from _on_cron(cron)
+    if timetable.fixed_time:
+        yield from _on_dst(timetable, key, now)
+
+
+def _on_cron(cron: Cron) -> Iterator[Advice]:
+    days = cron.days
+    if days.either and days.of_month != EVERY_DAY and days.of_week != EVERY_WEEKDAY:
+        fix = 'put * in one; for a day such as the first Monday, write "* * 1#1"'
+        yield "schedule", "both day fields are set, so it runs when either one matches", fix
+    if "*/" not in cron.text:
+        return
+    for field, text in zip(FIELDS, split_fields(cron.text), strict=True):
+        step = int(text[2:]) if re.fullmatch(r"\*/[0-9]+", text) else 1
+        if step > 1 and field.unit and (field is DAY_OF_MONTH or field.size % step):
+            cause = f"{text} starts again when the {field.name} field does, so its gaps are uneven"
+            yield "schedule", cause, f'for even gaps, write every = "{step}{field.unit}"'
+
+
+def _on_dst(timetable: Timetable, key: str, now: float) -> Iterator[Advice]:
+    for effect in effects(timetable, now, now + 366 * DAY):
+        if effect.kind == "moved":
+            cause = f"on {timetable.zone.local(effect.at):%Y-%m-%d} {effect.words}"
+            yield key, cause, 'if that matters, choose another time or timezone = "UTC"'
+            return
+
+
+def _on_running(job: Job) -> Iterator[Advice]:
+    if job.user and (problem := _user_problem(job.user)):
+        yield "user", *problem
+    elif not _is_folder(job.cwd):
+        yield "cwd", f"there is no folder {job.cwd}", "create it, or correct the path"
+    else:
+        yield from _on_programs(job)
+    for path in job.env_file:
+        if not os.path.exists(path):
+            yield "env_file", f"there is no file {path}", "create it before the job runs"
+    for name, value in job.env:
+        if match := re.search(r"\$\{?[A-Za-z_]\w*\}?", value):
+            cause = f"values are literal, so {match[0]} in {name} is not expanded"
+            yield "env", cause, "write the value out, or set the variable in the command"
+    if job.ping:
+        yield from _on_variables("ping", job.ping)
+
+
+def _on_programs(job: Job) -> Iterator[Advice]:
+    path = os.environ.get("PATH", CRON_PATH) if inherits_env(job) else CRON_PATH
+    path = dict(job.env).get("PATH", path)
+    if isinstance(job.command, str):
+        match = _FIRST_WORD.match(job.command)
+        programs = {"shell": job.shell}
+        if match and match[1] not in _SHELL_WORDS:
+            programs["command"] = os.path.expanduser(match[1])
+    else:
+        programs = {"command": job.command[0]}
+    for key, program in programs.items():
+        # An env_file may set PATH, and is read only when the job starts.
+        if ("/" in program or not job.env_file) and (
+            problem := _program_problem(program, job.cwd, path)
+        ):
+            yield key, *problem
+
+
+@lru_cache(maxsize=1024)
+def _program_problem(program: str, cwd: str, path: str) -> tuple[str, str] | None:
+    located = os.path.join(cwd, program) if "/" in program else program
+    if shutil.which(located, path=path):
+        return None
+    if "/" in program and os.path.isfile(located):
+        return f"{program} is not executable", "run chmod +x on it"
+    if " " in program:
+        return f'there is no program "{program}"', "in a list, give each argument its own item"
+    where = "" if "/" in program else " on the job's PATH"
+    return f"there is no program {program}{where}", "install it, or give its full path"
+
+
+_is_folder = lru_cache(maxsize=1024)(os.path.isdir)
+
+
+@lru_cache(maxsize=64)
+def _user_problem(user: str) -> tuple[str, str] | None:
+    try:
+        uid = pwd.getpwnam(user).pw_uid
+    except KeyError:
+        return f"there is no user {user}", "create the user, or correct the name"
+    if os.geteuid() not in (0, uid):
+        return f"only root can run a job as {user}", "run pycron as root, or as that user"
+    return None
+
+
+def _on_notifier(notifier: Notifier) -> Iterator[Advice]:
+    if notifier.kind == "mail" and not find_sendmail():
+        yield "mail", "there is no sendmail program", "install one, such as msmtp-mta or postfix"
+    if notifier.kind == "apprise" and not find_spec("apprise"):
+        yield "apprise", "apprise is not installed", "reinstall pycron with the notify extra"
+    if notifier.kind in ("webhook", "apprise"):
+        yield from _on_variables(notifier.kind, str(notifier.target))
+
+
+def _on_variables(key: str, text: str) -> Iterator[Advice]:
+    try:
+        with_variables(text, os.environ)
+    except Mistake as mistake:
+        yield key, mistake.cause, mistake.fix

@@ -1,0 +1,136 @@
+"""A job's table and the defaults, made into a `Job`."""
+
+import os
+import unicodedata
+from datetime import date, datetime, time
+from functools import lru_cache
+
+from pycron_cli.jobfile.document import Document, Table, fold
+from pycron_cli.jobfile.keys import TRIGGERS
+from pycron_cli.jobfile.machine import machine_zone
+from pycron_cli.model.job import Job
+from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.limits import NO_LIMITS, TICK, Limits
+from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
+from pycron_cli.schedule.zone import DAY, UTC_ZONE, Zone, day_number, wall_of
+
+_LONGEST_NAME = 200  # bytes: it names a folder
+
+
+def is_valid_name(name: str) -> bool:
+    plain = name.replace("_", "a").replace("-", "a")
+    # Many scripts write vowels as combining marks, which are not `alnum`.
+    return plain.isalnum() or (
+        plain != "" and all(unicodedata.category(c)[0] in "LMN" for c in plain)
+    )
+
+
+def check_name(name: str) -> None:
+    if not is_valid_name(name):
+        raise Mistake("not a valid name", "use letters, digits, _ and -")
+    if len(name.encode()) > _LONGEST_NAME:
+        raise Mistake(f"the name is longer than {_LONGEST_NAME} bytes", "shorten it")
+
+
+@lru_cache(maxsize=1024)
+def resolve(folder: str, path: str) -> str:
+    return os.path.join(folder, os.path.expanduser(path).removeprefix("./"))
+
+
+def read_job(
+    document: Document,
+    name: str,
+    table: Table,
+    defaults: Table,
+    own: Table,
+    folder: str,
+    clustered: bool,
+) -> Job:
+    """Always gives a job, so that later checks can run; the diagnostics say if it is sound."""
+    path = ("jobs", name)
+    values = defaults | own
+    if "env" in own and "env" in defaults:
+        values["env"] = tuple(dict(defaults["env"] + own["env"]).items())
+    written = set(map(fold, table))
+    if "command" not in written and len(own) == len(table):  # else it is likely just misspelt
+        document.missing(path, "has no command", 'add command = "…"')
+    triggers = [key for key in TRIGGERS if key in written]
+    if len(triggers) > 1:
+        cause = f"a job has one trigger, and this has {' and '.join(triggers)}"
+        document.error((*path, triggers[1]), cause, "keep one, or make two jobs")
+
+    named_zone = values.pop("timezone", None)
+    try:
+        zone = named_zone or machine_zone()
+    except Mistake as mistake:
+        document.error(path, mistake.cause, f"{mistake.fix}, or set timezone under [defaults]")
+        zone = UTC_ZONE
+    limits = _limits(values, zone)
+    if limits.first > limits.last:
+        document.error((*path, "not_after"), "is before not_before", "swap them")
+    values["on_boot"] = None in values.get("schedule", ())
+    timetable = _timetable(values, zone, limits)
+    _resolve_paths(values, folder)
+    job = Job(
+        name, values.pop("command", ""), zone=zone, timetable=timetable, limits=limits, **values
+    )
+    by_wall_clock = isinstance(timetable, Calendar | At)
+    if (
+        clustered
+        and by_wall_clock
+        and not (named_zone or job.runs_on_every_node or "timezone" in written)
+    ):
+        fix = "set timezone here or under [defaults]"
+        document.missing(path, "a cluster job needs a timezone, as machines may differ", fix)
+    return job
+
+
+def _resolve_paths(values: Table, folder: str) -> None:
+    values["cwd"] = resolve(folder, values["cwd"]) if "cwd" in values else folder
+    if "/" in values.get("shell", ""):
+        values["shell"] = resolve(folder, values["shell"])
+    if "env_file" in values:
+        values["env_file"] = tuple(resolve(folder, path) for path in values["env_file"])
+
+
+def _limits(values: Table, zone: Zone) -> Limits:
+    first, last = values.pop("not_before", None), values.pop("not_after", None)
+    days = values.pop("except_dates", ())
+    return _shared_limits(first, last, days, zone) if first or last or days else NO_LIMITS
+
+
+@lru_cache(maxsize=256)
+def _shared_limits(
+    first: date | None, last: date | None, days: tuple[date, ...], zone: Zone
+) -> Limits:
+    if last is None:
+        end = NO_LIMITS.last
+    elif isinstance(last, datetime):
+        end = zone.instant(last)
+    else:
+        end = zone.first_instant((day_number(last) + 1) * DAY) - TICK
+    start = _instant(first, zone) if first else NO_LIMITS.first
+    return Limits(start, end, frozenset(map(day_number, days)))
+
+
+def _timetable(values: Table, zone: Zone, limits: Limits) -> Timetable | None:
+    crons = tuple(filter(None, values.pop("schedule", ())))
+    rate, moments = values.pop("every", None), values.pop("at", ())
+    if crons:
+        return Calendar(zone, limits, crons)
+    if rate:
+        return Every(zone, limits, round(rate * 1000))
+    if moments:
+        walls = sorted(
+            wall_of(moment) for moment in map(_as_datetime, moments) if not moment.tzinfo
+        )
+        return At(zone, limits, tuple(sorted({_instant(m, zone) for m in moments})), tuple(walls))
+    return None
+
+
+def _as_datetime(moment: date) -> datetime:
+    return moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+
+
+def _instant(moment: date, zone: Zone) -> float:
+    return round(zone.instant(_as_datetime(moment)) * 1000) / 1000

@@ -1,0 +1,189 @@
+"""Every key of the jobfile: how it is read, and what the manual says that it means."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
+
+from pycron_cli.jobfile import values as read
+from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
+from pycron_cli.model.job import AlertKind, CatchUp, Overlap, Scope
+from pycron_cli.schedule.cron import Cron
+from pycron_cli.schedule.errors import Mistake, did_you_mean
+from pycron_cli.schedule.grammar import REBOOT, parse_cron
+from pycron_cli.schedule.zone import zone_named
+
+
+class Key(NamedTuple):
+    read: read.Reader[Any]
+    meaning: str
+
+
+def _cron_or_reboot(value: Any) -> Cron | None:
+    return None if fold(read.text(value)) == REBOOT else parse_cron(value)
+
+
+_names = read.list_of(read.word)
+_exit_codes = read.integer(0, 255)
+_time_limit = read.or_none(read.duration_from(0.001))
+
+TRIGGERS = ("schedule", "every", "fixed_delay", "at", "after_success")
+JOB_ONLY = (*TRIGGERS, "on_start", "command")
+
+JOB = {
+    "schedule": Key(read.list_of(_cron_or_reboot, True), "A cron expression, or a list of them."),
+    "every": Key(
+        read.duration_from(0.1),
+        "A fixed rate, 100ms or more. Slots are multiples of it since the Unix epoch.",
+    ),
+    "fixed_delay": Key(
+        read.duration_from(0.1), "Runs at once when first seen, then this long after each run ends."
+    ),
+    "at": Key(
+        read.list_of(read.moment, True),
+        "A date-time or a list of them, in the job's zone unless it has an offset.",
+    ),
+    "after_success": Key(
+        read.list_of(read.word, True),
+        "Job names. Runs once each has succeeded since this job last started.",
+    ),
+    "on_start": Key(read.flag, "Also runs whenever the scheduler starts, but not on a reload."),
+    "timezone": Key(
+        lambda value: zone_named(read.word(value)),
+        "An IANA name. Without it, the machine's zone or TZ.",
+    ),
+    "not_before": Key(read.moment, "No slots before this date or date-time."),
+    "not_after": Key(read.moment, "No slots after this date-time, or after the end of this date."),
+    "except_dates": Key(read.list_of(read.day), "No slots on these dates, in the job's zone."),
+    "jitter": Key(read.duration, "Starts up to this long after the slot, and before the next one."),
+    "enabled": Key(read.flag, "When false, the job has no slots but can still be triggered."),
+    "command": Key(
+        read.command, "Text goes to the shell unchanged. A list is a program and its arguments."
+    ),
+    "description": Key(read.text, "Shown by pycron status."),
+    "shell": Key(read.word, "Runs a text command, as SHELL -c COMMAND."),
+    "cwd": Key(read.word, "The folder to run in. Without it, the jobfile's folder."),
+    "env": Key(read.variables, "A table of variables. Values are literal."),
+    "env_file": Key(_names, "Dotenv files, read at each start. env overrides them."),
+    "inherit_env": Key(
+        read.flag,
+        "When false, starts from cron's minimal environment. True unless user is someone else.",
+    ),
+    "stdin": Key(read.text, "Text fed to the job."),
+    "user": Key(read.optional_word, "Who to run as. Needs root, unless it is the current user."),
+    "nice": Key(read.integer(-20, 19), "Added to the scheduler's niceness."),
+    "timeout": Key(_time_limit, "After this long the job and its descendants get TERM."),
+    "kill_after": Key(read.duration, "How long after TERM they get KILL."),
+    "max_output": Key(
+        read.size_from(0), "Output kept per attempt. Past it, the first and last halves are kept."
+    ),
+    "success_codes": Key(read.list_of(_exit_codes, True), "Exit codes that count as success."),
+    "retries": Key(read.integer(0), "Further attempts after a failure or timeout."),
+    "retry_delay": Key(
+        read.duration, "The wait before the first retry. It doubles each time, plus up to 10%."
+    ),
+    "retry_max_delay": Key(read.duration, "Where the doubling stops."),
+    "no_retry_codes": Key(read.list_of(_exit_codes), "Exit codes that are final."),
+    "overlap": Key(
+        read.keyword(*get_args(Overlap)),
+        "If the last run is still waiting or running: skip, queue, replace or allow.",
+    ),
+    "max_instances": Key(read.integer(1), "How many runs may overlap under allow."),
+    "pool": Key(read.optional_word, "A name from [pools], which caps the jobs that share it."),
+    "priority": Key(
+        read.integer(-(2**31)),
+        "Among runs that are due or waiting together, lower numbers start first.",
+    ),
+    "max_late": Key(read.duration_from(0.1), "A slot noticed later than this is missed."),
+    "catch_up": Key(
+        read.keyword(*get_args(CatchUp)),
+        "Which missed slots still run: none, last or all (1,000 at most).",
+    ),
+    "catch_up_within": Key(_time_limit, "Older slots are not caught up."),
+    "notify": Key(_names, "Names from [notifiers]."),
+    "notify_on": Key(
+        read.list_of(read.keyword(*get_args(AlertKind))),
+        "Any of failure, recovery, missed, stuck, success and output.",
+    ),
+    "notify_after_failures": Key(read.integer(1), "How many failures in a row make an alert."),
+    "ping": Key(
+        read.optional_url, "A Healthchecks-style URL, called on start, success and failure."
+    ),
+    "scope": Key(
+        read.keyword(*get_args(Scope)),
+        "In a cluster: cluster runs each slot on one node, node on every node.",
+    ),
+}
+SETTINGS = {
+    "max_parallel": Key(read.integer(1), "How many jobs may run at once."),
+    "keep_history": Key(read.duration_from(1), "How long records and output are kept."),
+    "max_disk": Key(
+        read.size_from(1_000_000),
+        "The size of the state folder. Old output goes first, then old history.",
+    ),
+    "watch": Key(read.flag, "Reload when the jobfile is saved."),
+    "shutdown_timeout": Key(
+        read.or_none(read.duration), "How long a stop waits before it ends running jobs."
+    ),
+    "notify": Key(_names, "Notifiers to tell of a failed reload or a full disk."),
+    "include": Key(_names, "Globs of further files that hold [jobs.*] tables."),
+    "metrics": Key(
+        read.listen_address, "Serve /metrics and /healthz on a loopback port, or on host:port."
+    ),
+}
+NOTIFIER_KINDS = ("webhook", "command", "mail", "apprise")
+NOTIFIER = {
+    "webhook": Key(read.url, "A URL that is sent the record as JSON, by POST."),
+    "command": Key(read.command, "A command that is given the record on stdin."),
+    "mail": Key(read.recipients, "Addresses to mail through the local sendmail."),
+    "apprise": Key(read.word, "An Apprise URL. Needs the notify extra."),
+    "output": Key(
+        read.keyword("none", "tail", "all"),
+        "The job output to send: none, tail (2 KB) or all. Mail sends all unless set.",
+    ),
+}
+CLUSTER = {
+    "etcd": Key(read.list_of(read.url, True), "The URLs of etcd's members."),
+    "name": Key(read.word, "Nodes with the same name share their jobs. It prefixes every key."),
+    "node": Key(read.word, "This node's name. Without it, PYCRON_NODE or the host name."),
+    "ca": Key(read.word, "The certificate authority to trust, as a PEM file."),
+    "cert": Key(read.word, "A client certificate, as a PEM file."),
+    "key": Key(read.word, "The client certificate's private key."),
+    "username": Key(read.word, "An etcd user."),
+    "password": Key(read.text, "That user's password. ${NAME} reads the environment."),
+}
+
+# What people coming from other schedulers write.
+_SYNONYMS = {
+    "cron": "schedule", "interval": "every", "tz": "timezone", "run": "command", "cmd": "command",
+    "script": "command", "dir": "cwd", "workdir": "cwd", "working_directory": "cwd",
+    "environment": "env", "disabled": "enabled", "url": "webhook", "email": "mail",
+}  # fmt: skip
+
+
+def as_table(document: Document, path: KeyPath, value: Any) -> Table:
+    if isinstance(value, dict):
+        return value
+    mistake = read.wrong_kind(value, "a table", f"it under [{'.'.join(path)}]")
+    document.error(path, mistake.cause, mistake.fix)
+    return {}
+
+
+def read_table(document: Document, path: KeyPath, table: Any, keys: Mapping[str, Key]) -> Table:
+    """The table's good values in the model's form. Every other value gets a diagnostic."""
+    found: Table = {}
+    for written, value in as_table(document, path, table).items():
+        name = written if written in keys else fold(written)
+        try:
+            if name not in keys:
+                raise Mistake("unknown key", _suggestion(name, value, keys))
+            if name in found:
+                raise Mistake("is set twice, in different letter case", "remove one")
+            found[name] = keys[name].read(value)
+        except Mistake as mistake:
+            document.error((*path, written), mistake.cause, mistake.fix)
+    return found
+
+
+def _suggestion(name: str, value: Any, keys: Mapping[str, Key]) -> str:
+    if keys is JOB and isinstance(value, dict) and "command" in value:
+        return "a job's name cannot hold a dot: use - or _"
+    return did_you_mean(_SYNONYMS.get(name, name), keys, "`pycron man 5` lists the keys")

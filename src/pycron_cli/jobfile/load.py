@@ -1,0 +1,237 @@
+"""A jobfile and its includes, read into a `Config` with every mistake reported at once."""
+
+import glob
+import hashlib
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from pycron_cli.jobfile import files, keys, values
+from pycron_cli.jobfile.document import Document, Table, fold
+from pycron_cli.jobfile.jobs import check_name, read_job
+from pycron_cli.jobfile.references import Names, report_cycles
+from pycron_cli.jobfile.toml import parse_toml
+from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source, Stamp
+from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
+from pycron_cli.model.job import Job
+from pycron_cli.schedule.errors import Mistake, did_you_mean
+
+SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
+
+
+class Reading(NamedTuple):
+    config: Config  # sound only if there are no errors
+    documents: list[Document]
+    homes: dict[str, Document]  # where each job is defined
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [
+            diagnostic
+            for document in self.documents
+            for diagnostic in sorted(dict.fromkeys(document.diagnostics), key=lambda d: d.line or 0)
+        ]
+
+    def sound(self) -> Config:
+        if errors := [found for found in self.diagnostics if found.severity == "error"]:
+            raise JobfileError(errors)
+        return self.config
+
+
+def load(source: Source, to_run: bool = False) -> Config:
+    return read(source, to_run).sound()
+
+
+def read(source: Source, to_run: bool = False, drafts: Mapping[str, str] | None = None) -> Reading:
+    """`to_run` also checks permissions. `drafts` stand in for the files at those paths."""
+    return _Reader(source, to_run, drafts or {}).read()
+
+
+class _Reader:
+    def __init__(self, source: Source, to_run: bool, drafts: Mapping[str, str]) -> None:
+        self._drafts = drafts
+        self._source = source
+        self._to_run = to_run
+        self._room = files.MAX_BYTES
+        self._stamp: Stamp = ()
+        self._documents: list[Document] = []
+        self._jobs: dict[str, Job] = {}
+        self._homes: dict[str, Document] = {}
+
+    def read(self) -> Reading:
+        source = self._source
+        if source.system and source.is_toml:
+            raise file_error(source.path, "--system is for crontabs", "leave it out")
+        mains = [self._open(path) for path in files.main_files(source)]
+        main = mains[0] if mains else Document(source.path, "", dict)
+        if mains and main.path == source.path and not main.text.strip():
+            raise file_error(main.path, "is empty", "`pycron add` adds a job")
+        notifiers = {n: notifier for d in mains for n, notifier in _notifiers(d).items()}
+        pools, cluster = _pools(main), _cluster(main)
+        self._pool_names = Names("pool", _names_in(main, "pools"), "[pools] {} = 1")
+        defined = [name for document in mains for name in _names_in(document, "notifiers")]
+        self._notifier_names = Names("notifier", defined, "[notifiers.{}]")
+        settings = self._settings(main)
+        defaults = self._defaults(main)
+        for path in files.included_files(source, settings.include):
+            self._include(path)
+        if sum(len(_names_in(document, "jobs")) for document in self._documents) > files.MAX_JOBS:
+            raise files.too_many_jobs(source.path)
+        for document in self._documents:
+            self._add_jobs(document, defaults, "cluster" in main.tables)
+        self._link_jobs()
+        digest = hashlib.sha256("\0".join(d.text for d in self._documents).encode()).hexdigest()[
+            :16
+        ]
+        jobs = tuple(self._jobs.values())
+        config = Config(source, jobs, settings, pools, notifiers, cluster, digest, self._stamp)
+        return Reading(config, self._documents, self._homes)
+
+    def _open(self, path: str) -> Document:
+        self._stamp += files.stamp_of([path])  # first, so that a save while reading is noticed
+        text = self._drafts[path] if path in self._drafts else files.read_text(path, self._room)
+        self._room -= len(text.encode())
+        if self._source.is_toml:
+            document = parse_toml(path, text)
+        else:
+            from pycron_cli.jobfile.crontab import parse_crontab
+
+            document = parse_crontab(path, text, self._source.system, path != self._source.path)
+        document.tables = _sections(document)
+        self._documents.append(document)
+        if self._to_run:
+            try:
+                files.check_permissions(self._source, path)
+            except JobfileError as error:
+                document.diagnostics += error.diagnostics
+        return document
+
+    def _include(self, path: str) -> None:
+        document = self._open(path)
+        for section in document.tables.keys() - {"jobs"}:
+            document.error(
+                (section,), "an included file holds only jobs", "move it to the main file"
+            )
+
+    def _settings(self, main: Document) -> Settings:
+        found = keys.read_table(main, ("settings",), main.tables.get("settings", {}), keys.SETTINGS)
+        folder = glob.escape(self._source.folder)
+        written = found.get("include", ())
+        found["include"] = tuple(os.path.join(folder, os.path.expanduser(p)) for p in written)
+        for name, pattern in zip(written, found["include"], strict=True):
+            if name == glob.escape(name) and not any(map(os.path.isfile, glob.glob(pattern))):
+                fix = 'correct the path, or use a glob such as "jobs.d/*.toml"'
+                main.error(("settings", "include"), f"there is no file {name}", fix)
+        self._link(main, ("settings",), found)
+        return Settings(**found)
+
+    def _defaults(self, main: Document) -> Table:
+        found = keys.read_table(main, ("defaults",), main.tables.get("defaults", {}), keys.JOB)
+        for key in found.keys() & keys.JOB_ONLY:
+            main.error(("defaults", key), "cannot be a default", "set it in each job")
+            del found[key]
+        self._link(main, ("defaults",), found)
+        return found
+
+    def _link(self, document: Document, path: tuple[str, ...], found: Table) -> None:
+        if found.get("pool"):
+            found["pool"] = self._pool_names.find(found["pool"], document, (*path, "pool"))
+        if found.get("notify"):
+            key = (*path, "notify")
+            found["notify"] = self._notifier_names.find_all(found["notify"], document, key)
+
+    def _add_jobs(self, document: Document, defaults: Table, clustered: bool) -> None:
+        for written, table in document.tables.get("jobs", {}).items():
+            name = written.strip()
+            path = ("jobs", name)
+            if not isinstance(table, dict):
+                document.error(path, "is not inside a job", "put it under a [jobs.NAME] line")
+                continue
+            try:
+                check_name(name)
+            except Mistake as mistake:
+                document.error(path, mistake.cause, mistake.fix)
+            if first := self._homes.get(name):
+                cause = f"is already defined at {first.path}:{first.line_of(path)}"
+                document.error(path, cause, "rename one")
+            own = keys.read_table(document, path, table, keys.JOB)
+            self._link(document, path, own)
+            folder = self._source.folder
+            self._jobs[name] = read_job(document, name, table, defaults, own, folder, clustered)
+            self._homes[name] = document
+
+    def _link_jobs(self) -> None:
+        names = Names("job", self._jobs.keys(), "[jobs.{}]")
+        for name, job in self._jobs.items():
+            if job.after_success:
+                key = ("jobs", name, "after_success")
+                upstream = names.find_all(job.after_success, self._homes[name], key)
+                self._jobs[name] = replace(job, after_success=upstream)
+        report_cycles(self._jobs, self._homes)
+
+
+def _sections(document: Document) -> Table:
+    sections: Table = {}
+    for written, value in document.tables.items():
+        name = fold(written)
+        if name not in SECTIONS:
+            document.error((written,), "unknown section", _section_hint(written, value))
+            continue
+        section = sections.setdefault(name, {})
+        for key, item in keys.as_table(document, (written,), value).items():
+            if key in section:
+                document.error((written, key), "is defined twice", "remove or rename one")
+            section[key] = item
+    return sections
+
+
+def _section_hint(name: str, value: Any) -> str:
+    if not isinstance(value, dict | list):
+        section = "settings" if fold(name) in keys.SETTINGS else "defaults] or [jobs.NAME"
+        return f"put this key under [{section}]"
+    if isinstance(value, dict) and "command" in value:
+        return f"write [jobs.{name}]"
+    return did_you_mean(name, SECTIONS, f"use {', '.join(SECTIONS)}")
+
+
+def _names_in(document: Document, section: str) -> list[str]:
+    return [name.strip() for name in document.tables.get(section, {})]
+
+
+def _pools(document: Document) -> dict[str, int]:
+    table = document.tables.get("pools", {})
+    sizes = dict.fromkeys(table, keys.Key(values.integer(1), ""))
+    return {
+        n.strip(): size for n, size in keys.read_table(document, ("pools",), table, sizes).items()
+    }
+
+
+def _notifiers(document: Document) -> dict[str, Notifier]:
+    notifiers = {}
+    for written, table in document.tables.get("notifiers", {}).items():
+        name, before = written.strip(), len(document.diagnostics)
+        found = keys.read_table(document, ("notifiers", name), table, keys.NOTIFIER)
+        kinds: list[Any] = [kind for kind in keys.NOTIFIER_KINDS if kind in found]
+        if len(kinds) == 1:
+            output = found.get("output", "all" if kinds == ["mail"] else "none")
+            notifiers[name] = Notifier(name, kinds[0], found[kinds[0]], output)
+        elif kinds or len(document.diagnostics) == before:
+            fix = f"set exactly one of {', '.join(keys.NOTIFIER_KINDS)}"
+            document.missing(("notifiers", name), f"has {len(kinds)} ways to deliver", fix)
+    return notifiers
+
+
+def _cluster(document: Document) -> Cluster | None:
+    if "cluster" not in document.tables:
+        return None
+    table = document.tables["cluster"]
+    found = keys.read_table(document, ("cluster",), table, keys.CLUSTER)
+    written = set(map(fold, table))
+    if "etcd" not in written:
+        document.missing(("cluster",), "has no etcd", 'add etcd = "http://127.0.0.1:2379"')
+    for key, partner in (("key", "cert"), ("username", "password"), ("password", "username")):
+        if key in written and partner not in written:
+            document.missing(("cluster", key), f"is no use without {partner}", f"add {partner}")
+    return Cluster(**found) if "etcd" in found else None

@@ -1,0 +1,236 @@
+"""Readers for single values. Each returns the model's form or raises a `Mistake`."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import durationpy
+
+from pycron_cli.jobfile.document import fold
+from pycron_cli.model.job import Variables
+from pycron_cli.schedule.errors import Mistake, did_you_mean
+from pycron_cli.schedule.spans import format_span
+
+T = TypeVar("T")
+Reader = Callable[[Any], T]
+
+_LONGEST_SPAN = 100 * 365 * 86400
+_NUMBER = r"(?:[0-9]{1,20}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})"
+_SPAN_PART = re.compile(
+    rf"({_NUMBER})\s*(?:(ms)|(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:(?:ou)?rs?)?"
+    r"|(d)(?:ays?)?|(w)(?:eeks?)?)\s*"
+)
+_SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i)?)?b?")
+_KINDS = {
+    bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list",
+    dict: "a table", datetime: "a date-time", date: "a date", time: "a time of day",
+}  # fmt: skip
+
+
+def wrong_kind(value: Any, wanted: str, example: str = "") -> Mistake:
+    return Mistake(f"expected {wanted}, not {_KINDS[type(value)]}", example and f"write {example}")
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise wrong_kind(value, "text", "it in quotes")
+    if "\0" in value:
+        raise Mistake("holds a NUL character", "remove it")
+    return value
+
+
+def word(value: Any) -> str:
+    if not text(value).strip():
+        raise Mistake("is empty", "give it a value, or remove the key")
+    return text(value).strip()
+
+
+def optional_word(value: Any) -> str | None:
+    """Empty text switches off what `[defaults]` set."""
+    return text(value).strip() or None
+
+
+def flag(value: Any) -> bool:
+    spelt = fold(value) if isinstance(value, str) else value
+    if not isinstance(value, bool) and spelt not in ("true", "false"):
+        raise wrong_kind(value, "true or false", "true or false")
+    return value is True or spelt == "true"
+
+
+def integer(low: int, high: int = 2**31) -> Reader[int]:
+    def read(value: Any) -> int:
+        if isinstance(value, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", value):
+            value = int(value)
+        if type(value) is not int:
+            raise Mistake("is not a whole number", f"write one such as {max(low, 1)}")
+        if not low <= value <= high:
+            raise Mistake("is out of range", f"use a number from {low:,} to {high:,}")
+        return value
+
+    return read
+
+
+def keyword(*choices: str) -> Reader[str]:
+    def read(value: Any) -> str:
+        listed = f"use {', '.join(choices[:-1])} or {choices[-1]}"
+        if not isinstance(value, str):
+            raise Mistake(f"expected a word, not {_KINDS[type(value)]}", listed)
+        if fold(value) not in choices:
+            raise Mistake(
+                f'"{value[:40]}" is not a choice here', did_you_mean(value, choices, listed)
+            )
+        return choices[choices.index(fold(value))]
+
+    return read
+
+
+def list_of(read_one: Reader[T], at_least_one: bool = False) -> Reader[tuple[T, ...]]:
+    def read(value: Any) -> tuple[T, ...]:
+        if not isinstance(value, list):
+            return (read_one(value),)
+        if at_least_one and not value:
+            raise Mistake("is an empty list", "give it a value, or remove the key")
+        return tuple(dict.fromkeys(map(read_one, value)))
+
+    return read
+
+
+def duration(value: Any) -> float:
+    if type(value) not in (int, float, str):
+        raise wrong_kind(value, "a duration", '"90s" or "1h30m"')
+    seconds = _span(fold(value)) if isinstance(value, str) else value
+    if not 0 <= seconds <= _LONGEST_SPAN:
+        raise Mistake("is out of range", "use a duration from 0s to 100 years")
+    return float(seconds)
+
+
+@lru_cache(maxsize=1024)
+def _span(spelt: str) -> float:
+    if re.fullmatch(_NUMBER, spelt):
+        return float(spelt)
+    if not spelt or len(spelt) > 100 or _SPAN_PART.sub("", spelt):
+        fix = 'write a number and a unit (ms, s, m, h, d, w), as in "90s" or "1h30m"'
+        raise Mistake(f'"{spelt[:40]}" is not a duration', fix)
+    try:
+        return durationpy.from_str("".join(map("".join, _SPAN_PART.findall(spelt)))).total_seconds()
+    except durationpy.DurationError:
+        return math.inf
+
+
+def duration_from(shortest: float) -> Reader[float]:
+    def read(value: Any) -> float:
+        seconds = duration(value)
+        if seconds < shortest:
+            raise Mistake("is too short", f"use {format_span(shortest)} or more")
+        return seconds
+
+    return read
+
+
+def or_none(read_one: Reader[T]) -> Reader[T | None]:
+    return lambda value: (
+        None if isinstance(value, str) and fold(value) == "none" else read_one(value)
+    )
+
+
+def size_from(smallest: int) -> Reader[int]:
+    def read(value: Any) -> int:
+        match = _SIZE.fullmatch(fold(str(value))) if type(value) in (int, str) else None
+        if not match:
+            raise Mistake("is not a size", 'write a number and a unit, as in "10MB" or "512KiB"')
+        power = " kmgt".index(match[2] or " ")
+        size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+        if size < smallest:
+            raise Mistake("is too small", f"use {smallest:,} bytes or more")
+        return min(size, 2**62)
+
+    return read
+
+
+def moment(value: Any) -> datetime | date:
+    """A date or a date-time, in TOML's own form or as text."""
+    example = "2027-03-01T09:00:00 or 2027-03-01"
+    if isinstance(value, str):
+        spelt = " ".join(value.upper().split())
+        try:
+            value = (date if len(spelt) <= 10 else datetime).fromisoformat(spelt)
+        except ValueError:
+            raise Mistake(f'"{value[:40]}" is not an ISO 8601 date', f"write {example}") from None
+    if not isinstance(value, date):
+        raise wrong_kind(value, "a date or date-time", example)
+    if not 1970 <= value.year <= 9000:
+        raise Mistake(f"the year {value.year} is out of range", "use 1970 to 9000")
+    return value
+
+
+def day(value: Any) -> date:
+    found = moment(value)
+    if isinstance(found, datetime):
+        raise Mistake("expected a date, without a time", f"write {found:%Y-%m-%d}")
+    return found
+
+
+def command(value: Any) -> str | tuple[str, ...]:
+    if isinstance(value, str):
+        word(value)
+        return value
+    if not isinstance(value, list):
+        raise wrong_kind(value, "text or a list", '"ls -l" or ["ls", "-l"]')
+    if not value:
+        raise Mistake("is an empty list", "name the program to run")
+    arguments = [str(item) if type(item) is int else text(item) for item in value[1:]]
+    return os.path.expanduser(word(value[0])), *arguments
+
+
+def variables(value: Any) -> Variables:
+    if not isinstance(value, dict):
+        raise wrong_kind(value, "a table", 'env = { NAME = "value" }')
+    for name, item in value.items():
+        if not name.strip() or "=" in name or "\0" in name:
+            raise Mistake("a variable's name is empty or holds =", 'write env = { NAME = "value" }')
+        if not isinstance(item, str | int):
+            raise Mistake(f"{name} is {_KINDS[type(item)]}, not text", "put its value in quotes")
+    return tuple(
+        (name.strip(), text(item) if isinstance(item, str) else str(item).lower())
+        for name, item in value.items()
+    )
+
+
+def url(value: Any) -> str:
+    spelt = word(value)
+    if "${" in spelt:
+        return spelt
+    try:
+        parts = urlsplit(spelt)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"[\s\x00-\x1f]", spelt):
+        raise Mistake("is not a web address", 'write it as "https://host/path"')
+    return spelt
+
+
+def optional_url(value: Any) -> str | None:
+    return url(value) if optional_word(value) else None
+
+
+def recipients(value: Any) -> tuple[str, ...]:
+    addresses = [part.strip() for item in list_of(word, True)(value) for part in item.split(",")]
+    if not all(
+        re.fullmatch(r"[^\s<>|/\"(),;:\\\x00-\x1f-][^\s<>|\"(),;:\\\x00-\x1f]*", a)
+        for a in addresses
+    ):
+        raise Mistake("is not a mail address", 'write "me@example.org", or a local user\'s name')
+    return tuple(addresses)
+
+
+def listen_address(value: Any) -> tuple[str, int]:
+    host, _, port = str(value).strip().rpartition(":")
+    if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
+        raise Mistake("is not a port or an address", 'write "9464" or "0.0.0.0:9464"')
+    return host.strip("[]") or "127.0.0.1", int(port)
