@@ -1,0 +1,1 @@
+"""Remembers: the run log, output files and the state that a restart needs."""

@@ -1,0 +1,149 @@
+"""The little that a restart needs, as JSON values in one SQLite table."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Literal
+
+import msgspec
+
+from pycron_cli.model.state import Attempt, JobState
+from pycron_cli.store.folder import StateFolder, StoreError, open_private
+
+FORMAT_VERSION = 1
+
+Kind = Literal["job", "attempt", "receipt", "meta"]
+Writes = Mapping[tuple[Kind, str], bytes | None]
+
+_CHECKPOINT_AT = 1_000_000
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE facts (kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, name))
+        WITHOUT ROWID;
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+
+
+class Saved(msgspec.Struct):
+    jobs: dict[str, JobState] = {}
+    attempts: dict[str, Attempt] = {}
+    receipts: dict[str, bytes] = {}
+    meta: dict[str, bytes] = {}
+    set_aside: str | None = None  # where a corrupt file was moved
+
+
+class _CorruptError(Exception):
+    pass
+
+
+def read_saved(folder: StateFolder, job: str | None = None) -> Saved:
+    """For commands that report, whether or not a scheduler is running."""
+    if not os.path.exists(folder.database):
+        return Saved()
+    escaped = folder.database.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    try:
+        with closing(sqlite3.connect(f"file:{escaped}?mode=ro", uri=True)) as connection:
+            return _load(connection, job) if _version(connection, folder) else Saved()
+    except (sqlite3.Error, _CorruptError) as error:
+        raise StoreError(f"cannot read {folder.database}: {error}") from None
+
+
+class Database:
+    def __init__(self, folder: StateFolder) -> None:
+        self.commits = 0
+        self._folder = folder
+
+    def open(self) -> Saved:
+        path = self._folder.database
+        try:
+            try:
+                return self._open()
+            except _CorruptError:
+                aside = f"{path}.corrupt-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+                for suffix in ("-wal", "-shm", ""):
+                    with suppress(FileNotFoundError):
+                        os.rename(path + suffix, aside + suffix)
+                return msgspec.structs.replace(self._open(), set_aside=aside)
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"cannot open {path}: {error}") from None
+
+    def recreate(self) -> None:
+        """Start an empty file in place of one that was deleted."""
+        self._connection.close()
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                os.unlink(self._folder.database + suffix)
+        self.open()
+
+    def write(self, writes: Writes) -> None:
+        """All or nothing. Once this returns it survives `kill -9`; `sync` covers a power cut."""
+        with self._connection as connection:
+            rows = [(*key, value) for key, value in writes.items() if value is not None]
+            connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
+            if len(rows) < len(writes):
+                gone = [key for key, value in writes.items() if value is None]
+                connection.executemany("DELETE FROM facts WHERE kind = ? AND name = ?", gone)
+        self.commits += 1
+
+    def sync(self) -> None:
+        """Flush to disk. This is slow, and meant for another thread."""
+        with open(self._folder.database + "-wal", "rb") as wal:
+            os.fsync(wal.fileno())
+            if os.fstat(wal.fileno()).st_size < _CHECKPOINT_AT:
+                return
+        with closing(self._connect()) as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            # The next write restarts the WAL, with an fsync: make that write here.
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def _open(self) -> Saved:
+        if not os.path.exists(self._folder.database):
+            os.close(open_private(self._folder.database, os.O_RDONLY))
+        try:
+            self._connection = connection = self._connect()
+            if not _version(connection, self._folder):
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.executescript(_SCHEMA)
+            if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise _CorruptError
+            return _load(connection, None)
+        except sqlite3.DatabaseError as error:
+            damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in damage:
+                raise _CorruptError from error
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._folder.database, timeout=2)
+        connection.executescript(
+            f"""PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512;
+            PRAGMA journal_size_limit = {_CHECKPOINT_AT // 2};"""
+        )
+        return connection
+
+
+def _version(connection: sqlite3.Connection, folder: StateFolder) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise StoreError(f"{folder.database} was written by a newer pycron; upgrade this one")
+    return version
+
+
+def _load(connection: sqlite3.Connection, job: str | None) -> Saved:
+    saved = Saved()
+    query = "SELECT kind, name, value FROM facts WHERE ?1 IS NULL OR kind != 'job' OR name = ?1"
+    job_state, attempt = msgspec.json.Decoder(JobState), msgspec.json.Decoder(Attempt)
+    try:
+        for kind, name, value in connection.execute(query, (job,)):
+            if kind == "job":
+                saved.jobs[name] = job_state.decode(value)
+            elif kind == "attempt":
+                saved.attempts[name] = attempt.decode(value)
+            else:
+                (saved.receipts if kind == "receipt" else saved.meta)[name] = value
+    except (ValueError, TypeError) as error:
+        raise _CorruptError("it is damaged") from error
+    return saved

@@ -1,0 +1,115 @@
+"""The state folder: where it is, what it holds, and which scheduler owns it."""
+
+import fcntl
+import os
+import re
+import stat
+import time
+from contextlib import suppress
+
+_OURS = re.compile(
+    r"runs.*\.jsonl|state\.db.*|output|pipes|control\.sock|pid|daemon\.log|lost\+found"
+)
+_PROBE_TIME = 0.3
+
+
+class StoreError(Exception):
+    """The state folder cannot be used. The text says why, and what to do."""
+
+
+def default_path(jobfile: str) -> str:
+    from hashlib import sha256  # the scheduler is told its folder, and OpenSSL costs 4 MB
+
+    base = os.environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(base):
+        base = os.path.expanduser("~/.local/state")
+    stem = os.path.splitext(os.path.basename(jobfile))[0][:50]
+    return os.path.join(base, "pycron", f"{stem}-{sha256(os.fsencode(jobfile)).hexdigest()[:8]}")
+
+
+def open_private(path: str, flags: int) -> int:
+    """Open or create a file for its owner alone. The umask stays the caller's, for the jobs."""
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+class StateFolder:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.log = f"{path}/runs.jsonl"
+        self.database = f"{path}/state.db"
+        self.output = f"{path}/output"
+        self.pipes = f"{path}/pipes"
+        self.socket = f"{path}/control.sock"
+        self.daemon_log = f"{path}/daemon.log"
+        self._pid_file = f"{path}/pid"
+
+    def create(self) -> None:
+        try:
+            os.makedirs(self.path, 0o700, exist_ok=True)
+            if all(map(_OURS.fullmatch, os.listdir(self.path))):
+                with suppress(PermissionError):  # a volume may belong to someone else
+                    os.chmod(self.path, 0o700)
+            elif os.stat(self.path).st_mode & stat.S_IWOTH:
+                raise StoreError(
+                    f"anyone may write to {self.path}; give --state-dir a folder of its own"
+                )
+            for folder in (self.output, self.pipes):
+                os.makedirs(folder, 0o700, exist_ok=True)
+        except OSError as error:
+            cause = f"cannot use the state folder {self.path}: {error.strerror}"
+            raise StoreError(f"{cause}; choose another with --state-dir") from None
+
+    def lock(self) -> int:
+        """Become the folder's one scheduler, until the returned descriptor closes.
+
+        The lock is on the folder itself, so that deleting a file cannot let a second one in.
+        """
+        self.create()
+        descriptor = os.open(self.path, os.O_RDONLY)
+        deadline = time.monotonic() + _PROBE_TIME  # `is_locked` holds it for a moment
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                os.close(descriptor)
+                raise StoreError(f"a scheduler{self.pid_note()} is already running in {self.path}")
+            time.sleep(0.01)
+        with suppress(OSError), open(self._pid_file, "w", opener=open_private) as file:
+            file.write(f"{os.getpid()}\n")
+        return descriptor
+
+    def is_locked(self) -> bool:
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        try:
+            return not _try_lock(descriptor, fcntl.LOCK_SH)
+        finally:
+            os.close(descriptor)
+
+    def wait_until_unlocked(self) -> None:
+        """Returns even if another scheduler is quick to take the place of this one."""
+        holder = self.pid_note()
+        while self.is_locked() and self.pid_note() == holder:
+            time.sleep(0.02)
+
+    def pid_note(self) -> str:
+        try:
+            with open(self._pid_file) as file:
+                return f" (pid {int(file.read())})"
+        except (OSError, ValueError):
+            return ""
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_same_file(descriptor: int, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except OSError:
+        return False

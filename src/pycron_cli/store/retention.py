@@ -1,0 +1,132 @@
+"""`keep_history` and `max_disk`. Each job's last run and its output always stay."""
+
+import heapq
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pycron_cli.model.records import Finish, Start
+from pycron_cli.store.database import read_saved
+from pycron_cli.store.folder import StateFolder, open_private
+from pycron_cli.store.reading import decode
+from pycron_cli.store.runlog import KEPT, rotated_segments
+
+# A sweep leaves this share of `max_disk` in use, and the next comes before the rest is filled.
+SWEPT_TO = 0.75
+
+
+class _Output(NamedTuple):
+    modified: float
+    size: int
+    run: str
+    paths: list[str]
+
+
+def sweep(folder: StateFolder, keep_history: float, max_disk: int, now: float) -> None:
+    # Listed before the state is read, so that no run can start unseen between the two.
+    outputs = {job: _outputs(f"{folder.output}/{job}") for job in os.listdir(folder.output)}
+    states = read_saved(folder).jobs.values()
+    precious = {run.id for state in states for run in state.runs}
+    precious |= {state.last.run for state in states if state.last}
+
+    cutoff = now - keep_history
+    used = sum(_size(entry.stat()) for entry in _entries(folder.path))
+    spare = []
+    for job, found in outputs.items():
+        for output in found:
+            if output.modified < cutoff and output.run not in precious:
+                _delete(output)
+        found[:] = [each for each in found if each.modified >= cutoff or each.run in precious]
+        total = sum(output.size for output in found)
+        used += total + _size(os.stat(f"{folder.output}/{job}"))
+        if deletable := sorted((each for each in found if each.run not in precious), reverse=True):
+            spare.append((-total, job, deletable))
+        elif not found:
+            with suppress(OSError):
+                os.rmdir(f"{folder.output}/{job}")
+    excess = _trim_outputs(spare, used - int(max_disk * SWEPT_TO))
+
+    doomed = []
+    for path in rotated_segments(folder):
+        info = os.stat(path)
+        if not path.endswith(KEPT) and (info.st_mtime < cutoff or excess > 0):
+            doomed.append(path)
+            excess -= _size(info)
+    if doomed:
+        _delete_segments(folder, doomed, precious)
+
+
+def _trim_outputs(spare: list[tuple[int, str, list[_Output]]], excess: int) -> int:
+    """Delete the oldest output of whichever job uses most, until the excess is gone."""
+    heapq.heapify(spare)
+    while spare and excess > 0:
+        negative_total, job, deletable = heapq.heappop(spare)
+        oldest = deletable.pop()
+        _delete(oldest)
+        excess -= oldest.size
+        if deletable:
+            heapq.heappush(spare, (negative_total + oldest.size, job, deletable))
+    return excess
+
+
+def _delete_segments(folder: StateFolder, paths: list[str], precious: set[str]) -> None:
+    kept_path, draft = f"{folder.path}/{KEPT}", f"{folder.path}/runs.draft.jsonl"
+    kept: dict[bytes, None] = {}
+    for path in (kept_path, *paths):
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            for line in file:
+                record = decode(line)
+                if isinstance(record, Start | Finish) and record.run in precious:
+                    kept[line.rstrip() + b"\n"] = None
+    if kept:
+        with open(draft, "wb", opener=open_private) as new:
+            new.writelines(kept)
+            new.flush()
+            os.fsync(new.fileno())
+        os.replace(draft, kept_path)
+    for path in paths if kept else (kept_path, *paths):
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def _outputs(job_folder: str) -> list[_Output]:
+    by_run: dict[str, _Output] = {}
+    for entry in _entries(job_folder):
+        if not entry.name.endswith((".log", ".tail")):
+            continue
+        run = entry.name.partition(".")[0]
+        parts = [*(_entries(entry.path) if entry.is_dir() else ()), entry]
+        modified, size, _, paths = by_run.get(run) or _Output(0, 0, run, [])
+        by_run[run] = _Output(
+            max(modified, *(part.stat().st_mtime for part in parts)),
+            size + sum(_size(part.stat()) for part in parts),
+            run,
+            paths + [part.path for part in parts],
+        )
+    return list(by_run.values())
+
+
+def _entries(path: str) -> Iterator[os.DirEntry[str]]:
+    """Those that are still there when asked for their status, which each then remembers."""
+    with suppress(OSError), os.scandir(path) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                entry.stat()
+                yield entry
+
+
+def _delete(output: _Output) -> None:
+    for path in output.paths:
+        with suppress(OSError):
+            (os.rmdir if path.endswith(".tail") else os.unlink)(path)
+
+
+def _size(info: os.stat_result) -> int:
+    return max(info.st_size, info.st_blocks * 512)
+
+
+if __name__ == "__main__":
+    sweep(StateFolder(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), time.time())
