@@ -1,0 +1,1 @@
+"""Agrees: the etcd client and the claim protocol."""

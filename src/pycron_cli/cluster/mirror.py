@@ -1,0 +1,98 @@
+"""This node's copy of the cluster's keys, and the claims that would change them."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+import msgspec
+
+from pycron_cli.cluster.keyspace import (
+    FORMAT_VERSION,
+    Keyspace,
+    Kind,
+    Member,
+    Receipt,
+    SharedJob,
+    decode_job,
+    decode_member,
+)
+from pycron_cli.cluster.session import Write
+from pycron_cli.cluster.wire import Pair
+from pycron_cli.model.state import JobState
+
+_RECEIPT_KEPT = 7 * 86400.0
+_encode = msgspec.json.Encoder().encode
+
+
+class Mirror:
+    def __init__(self, cluster_name: str, node: str) -> None:
+        self.members: dict[str, Member] = {}
+        self.watched = 0  # nothing up to this revision is missing
+        self._keyspace = Keyspace(cluster_name)
+        self._node = node
+        self._pairs: dict[bytes, Pair] = {}
+
+    def reset(self, snapshot: Iterable[Pair]) -> None:
+        self._pairs, self.members, self.watched = {}, {}, 0
+        self.follow(snapshot)
+
+    def follow(self, pairs: Iterable[Pair]) -> list[str]:
+        """Take in what the watch reported. Returns the jobs that are newer for it."""
+        jobs = []
+        for pair in pairs:
+            self.watched = max(self.watched, pair.mod_revision)
+            kind, name = self._keyspace.split(pair.key)
+            if kind == "nodes" and pair.value:
+                self.members[name] = decode_member(pair.value)
+            elif kind == "nodes":
+                self.members.pop(name, None)
+            elif self._store(pair) and kind == "jobs":
+                jobs.append(name)
+        return jobs
+
+    def accepted(self, writes: Iterable[Write], revision: int) -> None:
+        """Our own claim, which is known before the watch reports it."""
+        for write in writes:
+            self._store(Pair(write.key, revision, write.value or b""))
+
+    def job(self, name: str) -> SharedJob | None:
+        pair = self._pairs.get(self._keyspace.key("jobs", name))
+        return decode_job(name, pair.value) if pair and pair.value else None
+
+    def write_job(self, name: str, state: JobState, receipt: Receipt) -> Write:
+        before = self.job(name)
+        receipts = {
+            node: kept
+            for node, kept in (before.receipts.items() if before else ())
+            if node in self.members or kept.at > receipt.at - _RECEIPT_KEPT
+        }
+        value = _encode(SharedJob(FORMAT_VERSION, state, receipts | {self._node: receipt}))
+        return self._write("jobs", name, value)
+
+    def write_pool(self, name: str) -> Write:
+        """Whoever takes a place rewrites the pool's key, so two cannot both count it as free."""
+        return self._write("pools", name, _encode({"v": FORMAT_VERSION}))
+
+    def leftovers(
+        self, jobs: Collection[str], pools: Collection[str], cutoff: float
+    ) -> Iterator[Write]:
+        """Deletions of what the jobfile no longer has."""
+        for key, pair in self._pairs.items():
+            kind, name = self._keyspace.split(key)
+            if pair.value and kind == "jobs" and name not in jobs:
+                state = decode_job(name, pair.value).state
+                # A job that no node has seen removed may belong to one that is down.
+                if not state.runs and (not state.schedule_key or state.cursor < cutoff):
+                    yield Write(key, pair.mod_revision, None)
+            elif pair.value and kind == "pools" and name not in pools:
+                yield Write(key, pair.mod_revision, None)
+
+    def _write(self, kind: Kind, name: str, value: bytes) -> Write:
+        key = self._keyspace.key(kind, name)
+        pair = self._pairs.get(key)
+        return Write(key, pair.mod_revision if pair and pair.value else 0, value)
+
+    def _store(self, pair: Pair) -> bool:
+        known = self._pairs.get(pair.key)
+        is_news = not known or known.mod_revision < pair.mod_revision
+        if is_news:
+            self._pairs[pair.key] = pair
+        return is_news

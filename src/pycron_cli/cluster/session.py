@@ -1,0 +1,151 @@
+"""One spell of a node's membership, through one endpoint. Its calls block.
+
+Every claim also tests that this node's key is as the session wrote it. So joining again fences
+off whatever an earlier session sent and never heard back about: by then it has happened, and the
+snapshot shows it, or it never will.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from pycron_cli.cluster import wire
+from pycron_cli.cluster.gateway import EtcdError, Gateway
+from pycron_cli.cluster.keyspace import Keyspace, Member, decode_member
+from pycron_cli.model.config import Cluster
+
+LEASE = 10
+# A claim made by a clock far ahead would block its job until that time came.
+MOST_SKEW = 2.0
+# etcd allows 128 operations, counting those of the transaction inside.
+MOST_CLAIMS, MOST_KEYS_IN_A_CLAIM = 100, 25
+
+_PAGE = 1000
+_SLOWEST_PAGE = 10.0
+
+
+class DuplicateNodeError(EtcdError):
+    pass
+
+
+class Write(NamedTuple):
+    key: bytes
+    revision: int  # that the key must still have
+    value: bytes | None  # None deletes it
+
+
+class Verdict(NamedTuple):
+    accepted: bool
+    revision: int  # of the claim, or else of the change that beat it
+
+
+class Session:
+    def __init__(self, cluster: Cluster, url: str, node: str, member: Member, first: bool) -> None:
+        """`first` lets it take over the name from an earlier scheduler of the same state folder."""
+        self.gateway = gateway = Gateway(cluster, url)
+        self._keyspace = Keyspace(cluster.name)
+        self._key = self._keyspace.key("nodes", node)
+        try:
+            gateway.log_in()
+            self._lease = gateway.call("lease/grant", {"TTL": LEASE}, wire.Lease).id
+            self._check_clock()
+            self.member = msgspec.structs.replace(member, skew=round(gateway.skew, 1))
+            self._joined_at = self._register(node, first)
+            self.snapshot = self._read_everything()
+        except EtcdError:
+            gateway.close()
+            raise
+
+    def claim(self, claims: list[list[Write]]) -> list[Verdict]:
+        """One round trip, in which each claim succeeds or fails by itself."""
+        parts = [
+            wire.txn(
+                [wire.unchanged(write.key, write.revision) for write in claim],
+                [
+                    wire.delete(key) if value is None else wire.put(key, value)
+                    for key, _, value in claim
+                ],
+                [wire.revision_of(write.key) for write in claim],
+            )
+            for claim in claims
+        ]
+        request = wire.txn(
+            [wire.unchanged(self._key, self._joined_at)], list(map(wire.nested, parts)), []
+        )
+        answer = self.gateway.call("kv/txn", request, wire.Txn)
+        if not answer.succeeded:
+            raise EtcdError("this node's lease ran out")
+        return [
+            _verdict(each.response_txn or wire.Txn(), answer.header.revision)
+            for each in answer.responses
+        ]
+
+    def changes(self) -> Iterator[list[wire.Pair]]:
+        """All that is written after the snapshot, in order."""
+        request = wire.under(self._keyspace.prefix) | {"start_revision": str(self._joined_at + 1)}
+        for line in self.gateway.stream("watch", {"create_request": request}, wire.WatchLine):
+            if line.result is None or line.result.canceled:
+                raise EtcdError(f"etcd at {self.gateway.name} ended the watch")
+            yield [event.kv for event in line.result.events]
+
+    def keep_alive(self) -> None:
+        if not self.gateway.call(
+            "lease/keepalive", {"ID": str(self._lease)}, wire.KeepAlive
+        ).result.seconds:
+            raise EtcdError("this node's lease ran out")
+        self._check_clock()
+
+    def leave(self) -> None:
+        self.gateway.call("lease/revoke", {"ID": str(self._lease)}, wire.Header)
+
+    def _check_clock(self) -> None:
+        if (skew := self.gateway.skew) > MOST_SKEW:
+            raise EtcdError(f"this node's clock is about {skew:.0f}s ahead of etcd's; set it right")
+
+    def _register(self, node: str, first: bool) -> int:
+        found = self.gateway.call("kv/range", {"key": self._key}, wire.Range).kvs
+        if found:
+            holder = decode_member(found[0].value)
+            successor = first and holder.identity == self.member.identity
+            if not (successor or holder.incarnation == self.member.incarnation):
+                fix = f"set node or PYCRON_NODE, or if that one has just died, wait {LEASE}s"
+                raise DuplicateNodeError(f'a live node is already named "{node}"; {fix}', "node")
+        test = wire.unchanged(self._key, found[0].mod_revision if found else 0)
+        write = wire.put(self._key, msgspec.json.encode(self.member), self._lease)
+        answer = self.gateway.call("kv/txn", wire.txn([test], [write], []), wire.Txn)
+        if not answer.succeeded:
+            raise EtcdError("this node's key changed as it was joining")
+        return answer.header.revision
+
+    def _read_everything(self) -> list[wire.Pair]:
+        pairs: list[wire.Pair] = []
+        while True:
+            request = wire.under(self._keyspace.prefix, pairs[-1].key + b"\0" if pairs else None)
+            request |= {"revision": str(self._joined_at), "limit": _PAGE}
+            page = self.gateway.call("kv/range", request, wire.Range, _SLOWEST_PAGE)
+            pairs += page.kvs
+            if not page.more:
+                return pairs
+
+
+def _verdict(answer: wire.Txn, revision: int) -> Verdict:
+    if answer.succeeded:
+        return Verdict(True, revision)
+    ranges = (each.response_range for each in answer.responses if each.response_range)
+    return Verdict(
+        False, max((pair.mod_revision for found in ranges for pair in found.kvs), default=0)
+    )
+
+
+def probe(cluster: Cluster, url: str) -> float:
+    """Try an endpoint without joining. Gives our clock's skew, or raises what is wrong."""
+    gateway = Gateway(cluster, url)
+    try:
+        gateway.log_in()
+        gateway.call(
+            "kv/range", wire.under(Keyspace(cluster.name).prefix) | {"count_only": True}, wire.Range
+        )
+    finally:
+        gateway.close()
+    return gateway.skew

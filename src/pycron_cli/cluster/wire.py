@@ -1,0 +1,88 @@
+"""The gateway's messages. It ignores unknown fields, so each request is spelt in one place only.
+
+It omits false and zero, hence all the defaults. `bytes` travel as base64.
+"""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+Operation = dict[str, Any]
+
+
+class Pair(Struct, gc=False):
+    key: bytes
+    mod_revision: int = 0
+    value: bytes = b""
+
+
+class Header(Struct):
+    revision: int = 0
+
+
+class Range(Struct):
+    header: Header = field(default_factory=Header)
+    kvs: list[Pair] = []
+    more: bool = False
+
+
+class Response(Struct):
+    response_range: Range | None = None
+    response_txn: "Txn | None" = None
+
+
+class Txn(Struct):
+    header: Header = field(default_factory=Header)
+    succeeded: bool = False
+    responses: list[Response] = []
+
+
+class Lease(Struct):
+    id: int = field(default=0, name="ID")
+    seconds: int = field(default=0, name="TTL")  # a dead lease's keepalive has none
+
+
+class KeepAlive(Struct):
+    result: Lease
+
+
+class Event(Struct, gc=False):
+    kv: Pair  # with no value when it is a deletion
+
+
+class Watched(Struct):
+    canceled: bool = False  # as after a compaction, though the stream stays open
+    events: list[Event] = []
+
+
+class WatchLine(Struct):
+    result: Watched | None = None
+
+
+def unchanged(key: bytes, revision: int) -> Operation:
+    """Revision 0 is a key that does not exist."""
+    return {"key": key, "target": "MOD", "result": "EQUAL", "mod_revision": str(revision)}
+
+
+def put(key: bytes, value: bytes, lease: int = 0) -> Operation:
+    return {"request_put": {"key": key, "value": value, "lease": str(lease)}}
+
+
+def delete(key: bytes) -> Operation:
+    return {"request_delete_range": {"key": key}}
+
+
+def revision_of(key: bytes) -> Operation:
+    return {"request_range": {"key": key, "keys_only": True}}
+
+
+def txn(tests: list[Operation], then: list[Operation], otherwise: list[Operation]) -> Operation:
+    return {"compare": tests, "success": then, "failure": otherwise}
+
+
+def nested(transaction: Operation) -> Operation:
+    return {"request_txn": transaction}
+
+
+def under(prefix: bytes, start: bytes | None = None) -> Operation:
+    return {"key": start or prefix, "range_end": prefix[:-1] + bytes([prefix[-1] + 1])}

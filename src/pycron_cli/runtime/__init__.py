@@ -1,0 +1,1 @@
+"""Acts: the loop, the clock, processes, the control socket, delivery and metrics."""

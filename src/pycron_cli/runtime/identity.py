@@ -1,0 +1,22 @@
+"""Who this scheduler is, in records and in jitter."""
+
+import os
+
+from pycron_cli.model.config import Config
+from pycron_cli.model.text import with_variables
+
+
+def node_name(config: Config) -> str:
+    named = (
+        config.cluster and config.cluster.node and with_variables(config.cluster.node, os.environ)
+    )
+    return named or os.environ.get("PYCRON_NODE") or os.uname().nodename
+
+
+def jitter_seed(config: Config) -> str:
+    """The nodes of a cluster must agree on when a slot is due; separate machines should not."""
+    return with_variables(config.cluster.name, os.environ) if config.cluster else node_name(config)
+
+
+def new_run_id() -> str:
+    return os.urandom(6).hex()

@@ -1,0 +1,70 @@
+"""A loaded jobfile, on its way from the process that read it to the scheduler.
+
+Parsing is left to a short-lived process. So the scheduler holds neither the parsers nor their
+garbage, and a large reload never blocks its loop. Parcels pass only between our own processes.
+"""
+
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from pycron_cli.model.config import Config, Source
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.job import Job
+
+_BATCH = 200
+
+
+def pack(descriptor: int, content: Config | JobfileError) -> None:
+    jobs = content.jobs if isinstance(content, Config) else ()
+    head = [replace(content, jobs=()), len(jobs)] if isinstance(content, Config) else content
+    with open(descriptor, "wb", closefd=False) as file:
+        for part in (head, *(jobs[i : i + _BATCH] for i in range(0, len(jobs), _BATCH)), ()):
+            pickle.dump(part, file)
+
+
+class Parcel:
+    """Raises the `JobfileError` that it holds, if it holds one."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        head = next(self._parts())
+        if isinstance(head, JobfileError):
+            raise head
+        assert isinstance(head, list)
+        self.config: Config = head[0]  # without its jobs
+        self.job_count: int = head[1]
+
+    def batches(self) -> Iterator[tuple[Job, ...]]:
+        """Each is small enough to unpack between two turns of the loop."""
+        return (part for part in self._parts() if isinstance(part, tuple))
+
+    def _parts(self) -> Iterator[object]:
+        os.lseek(self._descriptor, 0, os.SEEK_SET)
+        with open(self._descriptor, "rb", closefd=False) as file:
+            while part := pickle.load(file):
+                yield part
+
+
+def loader_command(source: Source) -> list[str]:
+    return [sys.executable, "-P", "-m", __name__, msgspec.json.encode(source).decode()]
+
+
+def _load_to_stdout() -> None:
+    import gc
+
+    from pycron_cli.jobfile.load import load
+
+    gc.disable()
+    try:
+        pack(1, load(msgspec.json.decode(sys.argv[1], type=Source), to_run=True))
+    except JobfileError as error:
+        pack(1, error)
+
+
+if __name__ == "__main__":
+    _load_to_stdout()

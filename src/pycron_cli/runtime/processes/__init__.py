@@ -1,0 +1,1 @@
+"""Starting, watching, capturing and ending the processes of jobs."""
