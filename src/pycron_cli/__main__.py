@@ -1,0 +1,3 @@
+from pycron_cli.commands.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Shows: the command line, a file per group of commands."""

@@ -1,0 +1,80 @@
+"""`pycron check`."""
+
+import sys
+import time
+from typing import Annotated
+
+from typer import Exit, Option
+
+from pycron_cli.commands.errors import FAILED, USAGE
+from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
+from pycron_cli.commands.place import Place
+from pycron_cli.commands.show import print_json, say, short_path, show_diagnostics
+from pycron_cli.jobfile.advice import advise
+from pycron_cli.jobfile.load import Reading, read
+from pycron_cli.model.config import Cluster
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.text import plural
+
+
+def check_command(
+    file: File = None,
+    strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+    json: Json = False,
+    system: System = False,
+    unsafe: Unsafe = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Report every error and warning in a jobfile.
+
+    Each comes with its line, its cause and a fix. For a cluster, it also tries each etcd endpoint.
+
+    Example: pycron check --strict jobs.toml
+    """
+    source, jobs = Place(file or config, state_dir, system, unsafe).source, 0
+    try:
+        reading = read(source, to_run=True)
+        advise(reading, time.time())
+        if reading.config.cluster:
+            _try_etcd(reading, reading.config.cluster)
+        found, jobs = reading.diagnostics, len(reading.config.jobs)
+    except JobfileError as error:
+        found = error.diagnostics
+    errors = sum(each.severity == "error" for each in found)
+    warnings = len(found) - errors
+    if json:
+        print_json(found)
+    else:
+        show_diagnostics(found, sys.stdout)
+        counts = [plural(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]
+        tally = ", ".join(counts if errors else [plural(jobs, "job"), *(counts or ["no problems"])])
+        verdict = ("✗", "red") if errors or (strict and warnings) else ("✓", "green")
+        say("\n" if found else "", verdict, f" {short_path(source.path)}: {tally}")
+    if errors or (strict and warnings):
+        raise Exit(USAGE if errors else FAILED)
+
+
+def _try_etcd(reading: Reading, cluster: Cluster) -> None:
+    """An endpoint that is down may be back in a moment. One that refuses us will not relent."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from pycron_cli.cluster.gateway import EtcdError, filled_in
+    from pycron_cli.cluster.session import MOST_SKEW, probe
+
+    main = reading.documents[0]
+    try:
+        cluster = filled_in(cluster, reading.config.source.folder)
+    except EtcdError as error:
+        return main.warning(("cluster", error.key or "etcd"), str(error))
+    with ThreadPoolExecutor() as threads:
+        probes = [threads.submit(probe, cluster, url) for url in cluster.etcd]
+    for each in probes:
+        try:
+            if abs(skew := each.result()) > MOST_SKEW:
+                cause = f"this machine's clock is about {abs(skew):.0f}s from etcd's"
+                main.warning(("cluster",), cause, "keep both set by NTP")
+        except EtcdError as error:
+            report = main.error if error.key else main.warning
+            report(("cluster", error.key or "etcd"), str(error))
+    return None

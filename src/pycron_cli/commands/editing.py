@@ -1,0 +1,210 @@
+"""`init`, `add`, `remove` and `edit`."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from typing import Annotated, Any
+
+import tomli
+from typer import Argument, Option, confirm
+
+from pycron_cli.commands.errors import FAILED, USAGE, CommandError
+from pycron_cli.commands.options import ConfigFile, File, JobName, StateDir, System
+from pycron_cli.commands.place import LOCAL_FILE, Place, no_such_job
+from pycron_cli.commands.running import reload_and_tell
+from pycron_cli.commands.show import say, short_path, show_diagnostics
+from pycron_cli.commands.times import local_time, option, relative
+from pycron_cli.jobfile import edits
+from pycron_cli.jobfile.advice import advise
+from pycron_cli.jobfile.document import Table
+from pycron_cli.jobfile.files import read_text
+from pycron_cli.jobfile.jobs import check_name
+from pycron_cli.jobfile.load import Reading, read
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.runtime.client import NotRunningError
+
+
+def init_command(file: File = None, config: ConfigFile = None, state_dir: StateDir = None) -> None:
+    """Write a starter jobfile.
+
+    Example: pycron init
+    """
+    place = Place(file or config or os.environ.get("PYCRON_FILE") or LOCAL_FILE, state_dir)
+    path = _toml_path(place)
+    try:
+        edits.create_file(path, edits.STARTER)
+    except FileExistsError:
+        raise CommandError(
+            f"{short_path(path)} already exists; `pycron edit` opens it", FAILED
+        ) from None
+    argument = "" if short_path(path) == LOCAL_FILE else f" {short_path(path)}"
+    say(f"Wrote {short_path(path)}. Try `pycron next{argument}`, then `pycron run{argument}`.")
+
+
+def add_command(
+    name: Annotated[str, Argument(metavar="NAME", help="The new job's name.")],
+    command: Annotated[
+        list[str],
+        Argument(
+            metavar="COMMAND...", help="One shell command, or after -- a program and its arguments."
+        ),
+    ],
+    schedule: Annotated[
+        str | None, Option("--schedule", metavar="EXPR", help="A cron expression.")
+    ] = None,
+    every: Annotated[str | None, Option("--every", metavar="SPAN", help="A fixed rate.")] = None,
+    at: Annotated[
+        str | None,
+        Option("--at", metavar="DATETIME", help="One date-time, such as 2027-03-01T09:00."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any other key, such as timeout=2h."),
+    ] = None,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Add a job to the jobfile, keeping its comments.
+
+    Example: pycron add backup "restic backup ~/work" --schedule "30 2 * * *" --set timeout=2h
+    """
+    place = Place(config, state_dir)
+    path = _toml_path(place)
+    option(name, name, check_name)
+    triggers = {"schedule": schedule, "every": every, "at": at}
+    table: Table = {key: value for key, value in triggers.items() if value is not None}
+    table["command"] = command[0] if len(command) == 1 else list(command)
+    _add_settings(table, settings or [])
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with edits.editing(path):
+        text = read_text(path) if os.path.exists(path) else ""
+        if text.strip() and name in _whole(place).homes:
+            raise CommandError(f"there is already a job named {name}; `pycron edit` changes it")
+        reading = _save(place, path, edits.with_job(text, name, table), about=f"jobs.{name}")
+    job, now = next(each for each in reading.config.jobs if each.name == name), time.time()
+    slot = job.timetable.next_after(now) if job.timetable else None
+    first = (
+        f" It is first due {local_time(job.zone, slot)} ({relative(slot, now)})." if slot else ""
+    )
+    say(f"Added {name} to {short_path(path)}.{first}")
+    _tell_scheduler(place)
+
+
+def remove_command(job: JobName, config: ConfigFile = None, state_dir: StateDir = None) -> None:
+    """Remove a job from the jobfile, keeping its comments.
+
+    Example: pycron remove backup
+    """
+    place = Place(config, state_dir)
+    with edits.editing(_toml_path(place)):
+        home = _whole(place).homes.get(job)
+        if home is None:
+            raise no_such_job(job, place.reading.homes)
+        _save(place, home.path, edits.without_job(home.text, job), about=None)
+    say(f"Removed {job} from {short_path(home.path)}.")
+    _tell_scheduler(place)
+
+
+def edit_command(
+    file: File = None, system: System = False, config: ConfigFile = None, state_dir: StateDir = None
+) -> None:
+    """Edit the jobfile, as crontab -e does.
+
+    It opens a copy in VISUAL or EDITOR, and replaces the file only if the copy has no errors.
+    Otherwise what you typed is kept, and it says where.
+
+    Example: EDITOR=nano pycron edit
+    """
+    place = Place(file or config, state_dir, system)
+    path = place.source.path
+    original = _text_now(path)
+    draft = os.path.join(tempfile.mkdtemp(prefix="pycron-"), os.path.basename(path))
+    start = original if original is not None else edits.STARTER if place.source.is_toml else ""
+    edits.create_file(draft, start)
+    try:
+        saved = _edit_until_sound(place, draft, original, start)
+    except BaseException:
+        say(f"{short_path(path)} is unchanged. What you typed is in {draft}", stream=sys.stderr)
+        raise
+    shutil.rmtree(os.path.dirname(draft))
+    say(f"Saved {short_path(path)}." if saved else "No changes.")
+    if saved:
+        _tell_scheduler(place)
+
+
+def _edit_until_sound(place: Place, draft: str, original: str | None, start: str) -> bool:
+    path, editor = place.source.path, os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    while True:
+        if status := subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", draft]):
+            raise CommandError(f"the editor, {editor}, ended with status {status}", FAILED)
+        try:
+            if (text := read_text(draft)) == start:
+                return False
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with edits.editing(path):
+                if _text_now(path) != original:
+                    raise CommandError("someone else changed the file meanwhile", FAILED)
+                _save(place, path, text, about="")
+            return True
+        except JobfileError as error:
+            show_diagnostics(error.diagnostics, sys.stderr)
+            if not (sys.stdin.isatty() and confirm("Edit it again?", default=True)):
+                raise CommandError("the edit has errors", USAGE) from None
+
+
+def _text_now(path: str) -> str | None:
+    return read_text(path) if os.path.exists(path) else None
+
+
+def _toml_path(place: Place) -> str:
+    if not place.source.is_toml:
+        fix = "use a name that ends in .toml; `pycron import` converts a crontab"
+        raise CommandError(f"{short_path(place.source.path)} would be read as a crontab; {fix}")
+    return place.source.path
+
+
+def _whole(place: Place) -> Reading:
+    """The jobfile as it is. It may have errors, which the edit could mend, but it must be TOML."""
+    if any(document.damaged for document in place.reading.documents):
+        place.reading.sound()
+    return place.reading
+
+
+def _add_settings(table: Table, pairs: list[str]) -> None:
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise CommandError(f'--set: "{pair}" has no value; write it as timeout=2h')
+        value: Any = text
+        if key.startswith("env."):
+            table["env"] = table.get("env", {}) | {key.removeprefix("env."): text}
+            continue
+        if key not in ("description", "stdin"):
+            with suppress(tomli.TOMLDecodeError):
+                value = tomli.loads(f"value = {text}")["value"]
+        if key == "env" and not isinstance(value, dict):
+            raise CommandError("--set: write a variable as env.NAME=value")
+        table[key] = value
+
+
+def _save(place: Place, path: str, text: str, about: str | None) -> Reading:
+    """Write the file if the jobfile stays sound, and show the warnings under the key `about`."""
+    reading = read(place.source, drafts={path: text})
+    reading.sound()
+    (edits.replace_file if os.path.exists(path) else edits.create_file)(path, text)
+    if about is not None:
+        advise(reading, time.time())
+        relevant = (
+            each for each in reading.diagnostics if f"{each.key}.".startswith(about and f"{about}.")
+        )
+        show_diagnostics(relevant, sys.stderr)
+    return reading
+
+
+def _tell_scheduler(place: Place) -> None:
+    with suppress(NotRunningError):
+        reload_and_tell(place.folder)

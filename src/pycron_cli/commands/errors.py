@@ -1,0 +1,9 @@
+"""Exit statuses, and the error that chooses one."""
+
+FAILED, USAGE, NOT_RUNNING = 1, 2, 3
+
+
+class CommandError(Exception):
+    def __init__(self, message: str, status: int = USAGE) -> None:
+        super().__init__(message)
+        self.status = status

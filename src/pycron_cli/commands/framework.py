@@ -1,0 +1,113 @@
+"""How our functions become typer commands, and how their errors become messages and exit codes."""
+
+import inspect
+import io
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from typer._click import Context
+from typer._coercion import PassThroughRuntimeParam
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
+
+from pycron_cli import __version__
+from pycron_cli.commands.errors import FAILED, NOT_RUNNING, USAGE, CommandError
+from pycron_cli.commands.show import complain, show_diagnostics
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.runtime.client import NoAnswerError, NotRunningError, RequestError
+from pycron_cli.schedule.errors import Mistake
+from pycron_cli.store.folder import StoreError
+
+
+class Command(TyperCommand):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Every value is a flag, or text that we read ourselves. Left alone, typer would import
+        # pydantic to confirm that, which takes as long as all the rest of a command.
+        for param in self.params:
+            if isinstance(param, TyperArgument | TyperOption):
+                info = param.type_descriptor.parameter_info
+                param._runtime_param = PassThroughRuntimeParam(info, object)
+
+    def invoke(self, ctx: Context) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise typer.Exit from None
+        except Exception as error:
+            raise typer.Exit(_report(error)) from None
+
+
+def _report(error: Exception) -> int:
+    match error:
+        case JobfileError():
+            show_diagnostics(error.diagnostics, sys.stderr)
+            return USAGE
+        case RequestError(failure=failure):
+            show_diagnostics(failure.diagnostics, sys.stderr)
+            complain(failure.message)
+            return FAILED if failure.kind == "refused" else USAGE
+        case CommandError(status=status):
+            complain(str(error))
+            return status
+        case NotRunningError():
+            complain(f"no scheduler is running in {error}; `pycron start` starts one")
+            return NOT_RUNNING
+        case Mistake():
+            complain(str(error))
+            return USAGE
+        case UnicodeEncodeError():
+            complain("an argument or path is not UTF-8 text")
+            return USAGE
+        case StoreError() | NoAnswerError():
+            complain(str(error))
+            return FAILED
+        case OSError():
+            complain(": ".join(filter(None, (error.filename, error.strerror or str(error)))))
+            return FAILED
+    raise error
+
+
+def build_group(summary: str, commands: list[tuple[str, str, Callable[..., None]]]) -> TyperGroup:
+    app = typer.Typer(
+        help=summary,
+        epilog="Example: pycron run jobs.toml",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name, panel, function in commands:
+        # A docstring ends with its examples, which help shows last and unwrapped.
+        text, _, examples = inspect.cleandoc(function.__doc__ or "").partition("\n\nExample: ")
+        paragraphs = (" ".join(each.split()) for each in text.split("\n\n"))
+        app.command(
+            name,
+            cls=Command,
+            help="\n\n".join(paragraphs),
+            epilog=f"Example: {examples}",
+            rich_help_panel=panel,
+        )(function)
+    group = typer.main.get_command(app)
+    assert isinstance(group, TyperGroup)
+    return group
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pycron {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,120 @@
+"""Which jobfile, state folder and job a command is about."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from pycron_cli.commands.errors import CommandError
+from pycron_cli.jobfile.files import source_for
+from pycron_cli.model.config import Config, Source
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.job import Job
+from pycron_cli.schedule.errors import did_you_mean
+from pycron_cli.store.folder import StateFolder, StoreError, default_path
+
+if TYPE_CHECKING:
+    from pycron_cli.jobfile.load import Reading
+
+LOCAL_FILE, USER_FILE = "jobs.toml", "~/.config/pycron/jobs.toml"
+
+
+class Place:
+    def __init__(
+        self, file: str | None, state_dir: str | None, system: bool = False, unsafe: bool = False
+    ) -> None:
+        self._file = file or os.environ.get("PYCRON_FILE")
+        self._state_dir = state_dir or os.environ.get("PYCRON_STATE_DIR")
+        self._system, self._unsafe = system, unsafe
+
+    @cached_property
+    def source(self) -> Source:
+        if self._file:
+            return source_for(self._file, self._system, self._unsafe)
+        local, users = (
+            source_for(path, self._system, self._unsafe) for path in (LOCAL_FILE, USER_FILE)
+        )
+        # A scheduler whose jobfile was deleted must still be found, to be stopped.
+        in_use = os.path.lexists(local.path) or StateFolder(default_path(local.path)).is_locked()
+        return local if in_use or not os.path.exists(users.path) else users
+
+    @cached_property
+    def folder(self) -> StateFolder:
+        if self._state_dir:
+            return StateFolder(os.path.abspath(os.path.expanduser(self._state_dir)))
+        return StateFolder(default_path(self.source.path))
+
+    @cached_property
+    def reading(self) -> "Reading":
+        from pycron_cli.jobfile.load import read
+
+        return read(self.source)
+
+    def config(self) -> Config:
+        return self.reading.sound()
+
+    def used_folder(self) -> StateFolder:
+        """For commands that read history, where a wrong path would look like an empty one."""
+        if not os.path.isdir(self.folder.path):
+            if self._state_dir:
+                raise CommandError(f"there is no state folder {self.folder.path}")
+            self.reading  # noqa: B018 - raises if there is no such jobfile
+        return self.folder
+
+    def job(self, name: str) -> Job:
+        jobs = {job.name: job for job in self.config().jobs}
+        if name not in jobs:
+            raise no_such_job(name, jobs)
+        return jobs[name]
+
+    def known_names(self) -> list[str]:
+        """From the jobfile, even a faulty one, and from the state."""
+        from pycron_cli.store.database import read_saved
+
+        names: list[str] = []
+        with suppress(JobfileError):
+            names += self.reading.homes
+        with suppress(StoreError):
+            names += read_saved(self.folder).jobs
+        return list(dict.fromkeys(names))
+
+    def check_known(self, name: str) -> None:
+        if name not in (known := self.known_names()):
+            raise no_such_job(name, known)
+
+
+def no_such_job(name: str, known: Collection[str]) -> CommandError:
+    hint = did_you_mean(name, known, "`pycron status` lists the jobs")
+    return CommandError(f'there is no job named "{name}"; {hint}')
+
+
+def file_or_job(
+    argument: str | None,
+    config: str | None,
+    state_dir: str | None,
+    system: bool = False,
+    unsafe: bool = False,
+) -> tuple[Place, str | None]:
+    """A bare word is a job's name, unless only a file has that name."""
+    if argument and "/" not in argument and "." not in argument:
+        default = Place(config, state_dir, system, unsafe)
+        known = default.known_names()
+        if argument in known:
+            return default, argument
+        if known and not os.path.exists(argument):
+            raise no_such_job(argument, known)
+    return Place(argument or config, state_dir, system, unsafe), None
+
+
+def print_job_names(words: list[str]) -> None:
+    """For shell completion, given the words of the command line so far."""
+    words = [part for word in words for part in word.split("=", 1) if part]
+    named = (value for option, value in pairwise(words) if option in ("-c", "--config"))
+    file = next(named, None) or next((word for word in words if word.endswith(".toml")), None)
+    with suppress(JobfileError, OSError, ValueError):
+        from pycron_cli.jobfile.jobs import is_valid_name
+
+        names = Place(file and file.strip("\"'"), None, "--system" in words).reading.homes
+        print("\n".join(filter(is_valid_name, names)))

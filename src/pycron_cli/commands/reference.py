@@ -1,0 +1,54 @@
+"""`completion` and `man`."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from pycron_cli.commands import manual, shells
+from pycron_cli.commands.errors import FAILED, CommandError
+from pycron_cli.commands.options import ConfigFile, StateDir
+from pycron_cli.commands.times import option
+from pycron_cli.jobfile.values import keyword
+
+
+def completion_command(
+    shell: Annotated[str, Argument(metavar="bash|zsh|fish", help="The shell.")],
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Print a shell's completion script.
+
+    Example: source <(pycron completion bash)
+    """
+    scripts = {"bash": shells.bash, "zsh": shells.zsh, "fish": shells.fish}
+    sys.stdout.write(scripts[option("completion", shell, keyword(*scripts))]())
+
+
+def man_command(
+    section: Annotated[
+        str, Argument(metavar="[1|5]", help="1 for the commands, 5 for the jobfile.")
+    ] = "1",
+    roff: Annotated[bool, Option("--roff", help="Print the page's source.")] = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Open the manual.
+
+    Example: pycron man 5
+    """
+    pages = {"1": manual.command_page, "5": manual.jobfile_page}
+    page = pages[option("man", section, keyword(*pages))]()
+    if roff:
+        sys.stdout.write(page)
+        return
+    if not (viewer := shutil.which("man") or shutil.which("mandoc")):
+        raise CommandError("there is no man program here; each command has --help", FAILED)
+    with tempfile.NamedTemporaryFile("w", prefix="pycron-", suffix=f".{section}") as file:
+        file.write(page)
+        file.flush()
+        status = subprocess.call([viewer, file.name])
+    raise Exit(status)

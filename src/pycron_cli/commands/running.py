@@ -1,0 +1,217 @@
+"""Starting and stopping the scheduler: `run`, `start`, `stop`, `restart` and `reload`."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from pycron_cli.commands.errors import FAILED, CommandError
+from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
+from pycron_cli.commands.place import Place, file_or_job
+from pycron_cli.commands.show import aside, print_json, say, short_path, show_diagnostics
+from pycron_cli.model.config import Config, Source
+from pycron_cli.model.control import (
+    Affected,
+    Reload,
+    Reloaded,
+    Restart,
+    SchedulerView,
+    Status,
+    Stop,
+)
+from pycron_cli.model.text import plural
+from pycron_cli.runtime.client import NoAnswerError, NotRunningError, ask
+from pycron_cli.runtime.launch import Plan, run_here, start_daemon
+from pycron_cli.store.folder import StateFolder
+
+_MOST_WARNINGS = 5
+_SLOWEST_RESTART = 120.0
+
+
+def run_command(
+    file: File = None,
+    once: Annotated[
+        bool, Option("--once", help="Settle what is due, wait for it, and exit.")
+    ] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Do not show the jobs' output.")] = False,
+    daemon: Annotated[bool, Option("--daemon", help="The same as pycron start.")] = False,
+    json: Json = False,
+    system: System = False,
+    unsafe: Unsafe = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Run the scheduler in the foreground.
+
+    It shows starts, results and job output. Ctrl-C waits for running jobs, and a second one ends
+    them.
+
+    Example: pycron run jobs.toml
+    """
+    place = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
+    if daemon and once:
+        raise CommandError("--once runs in the foreground, so it cannot go with --daemon")
+    if daemon:
+        _start(place, json)
+    else:
+        run_here(
+            _checked(place.source), Plan(place.folder.path, "json" if json else "text", quiet, once)
+        )
+
+
+def start_command(
+    file: File = None,
+    json: Json = False,
+    system: System = False,
+    unsafe: Unsafe = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Start the scheduler as a daemon.
+
+    It returns once the daemon is scheduling, or with the daemon's error.
+
+    Example: pycron start jobs.toml
+    """
+    _start(_whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe)), json)
+
+
+def stop_command(
+    file: File = None,
+    now: Annotated[bool, Option("--now", help="End running jobs, as a timeout would.")] = False,
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Stop the scheduler, once its running jobs have ended.
+
+    Example: pycron stop --now
+    """
+    folder = _whole_file("cancel", *file_or_job(file, config, state_dir)).folder
+    running = sorted({each.job for each in ask(folder, Stop(now)) if isinstance(each, Affected)})
+    if running and not json:
+        how = "Ending {}." if now else "Waiting for {} to end; `pycron stop --now` ends them."
+        say(how.format(", ".join(running)))
+        sys.stdout.flush()
+    folder.wait_until_unlocked()
+    if json:
+        print_json([{"stopped": True, "waited_for": running}])
+    else:
+        say("Stopped.")
+
+
+def restart_command(
+    file: File = None,
+    json: Json = False,
+    system: System = False,
+    unsafe: Unsafe = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Restart the scheduler, handing running jobs over.
+
+    The jobfile is checked first. If no scheduler is running, one is started. Use it after an
+    upgrade, or to give a daemon the variables of this shell.
+
+    Example: pycron restart
+    """
+    place = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
+    try:
+        (old,) = ask(place.folder, Restart(dict(os.environ)))
+    except NotRunningError:
+        return _start(place, json)
+    deadline = time.monotonic() + _SLOWEST_RESTART
+    while time.monotonic() < deadline:
+        with suppress(NoAnswerError):
+            if isinstance(old, SchedulerView) and (new := _view(place.folder)).since != old.since:
+                return _announce("Restarted", new, place.folder, json)
+        time.sleep(0.02)
+    raise CommandError(f"the scheduler has not come back; see {place.folder.daemon_log}", FAILED)
+
+
+def reload_command(
+    file: File = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would change.")] = False,
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Make the scheduler read its jobfile again.
+
+    Running jobs and unchanged schedules are left alone. If the file has errors, the jobs stay as
+    they were.
+
+    Example: pycron reload --dry-run
+    """
+    reload_and_tell(file_or_job(file, config, state_dir)[0].folder, dry_run, json)
+
+
+def reload_and_tell(folder: StateFolder, dry_run: bool = False, json: bool = False) -> None:
+    (found,) = ask(folder, Reload(dry_run))
+    assert isinstance(found, Reloaded)
+    if json:
+        names = {"added": found.added, "changed": found.changed, "removed": found.removed}
+        return print_json(
+            [names | {"settings_changed": found.settings_changed, "dry_run": dry_run}]
+        )
+    groups = (
+        ("+", "green", found.added),
+        ("~", "yellow", found.changed),
+        ("-", "red", found.removed),
+    )
+    for sign, colour, jobs in groups:
+        for name in jobs:
+            say((f"{sign} {name}", colour))
+    counts = f"{len(found.added)} added, {len(found.changed)} changed, {len(found.removed)} removed"
+    settings = "; settings changed" if found.settings_changed else ""
+    return say(f"{'A reload would leave' if dry_run else 'Reloaded:'} {counts}{settings}.")
+
+
+def _whole_file(instead: str, place: Place, job: str | None) -> Place:
+    if job:
+        raise CommandError(
+            f"{job} is a job, and this is for a whole jobfile; try `pycron {instead} {job}`"
+        )
+    return place
+
+
+def _checked(source: Source) -> Config:
+    from pycron_cli.jobfile.advice import advise
+    from pycron_cli.jobfile.load import read
+
+    reading = read(source, to_run=True)
+    loaded = reading.sound()
+    advise(reading, time.time(), most=_MOST_WARNINGS + 1)
+    warnings = reading.diagnostics
+    show_diagnostics(warnings[:_MOST_WARNINGS], sys.stderr)
+    if len(warnings) > _MOST_WARNINGS:
+        aside("`pycron check` shows the other warnings.")
+    return loaded
+
+
+def _start(place: Place, json: bool) -> None:
+    if error := start_daemon(_checked(place.source), place.folder):
+        raise CommandError(error, FAILED)
+    _announce("Started", _view(place.folder), place.folder, json)
+
+
+def _view(folder: StateFolder) -> SchedulerView:
+    (view,) = ask(folder, Status(jobs=False))
+    assert isinstance(view, SchedulerView)
+    return view
+
+
+def _announce(verb: str, view: SchedulerView, folder: StateFolder, json: bool) -> None:
+    if json:
+        print_json(
+            [{"pid": view.pid, "jobs": view.jobs, "file": view.source.path, "state": folder.path}]
+        )
+    else:
+        jobs, file = plural(view.jobs, "job"), short_path(view.source.path)
+        say((verb, "green"), f" with {jobs} from {file} (pid {view.pid}).")
+        say(("State is in " + short_path(folder.path), "dim"))
+    for trouble in view.troubles:
+        say(("warning: ", "bold yellow"), trouble, stream=sys.stderr)

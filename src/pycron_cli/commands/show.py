@@ -1,0 +1,168 @@
+"""Everything that commands print goes through here, and comes out as text.
+
+Lines are put together from rich's styles and cell widths, not by its console: that would read
+`[/tmp]` as markup, and takes a millisecond for each row of a table.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+from typing import TextIO
+
+import msgspec
+
+from pycron_cli.model.diagnostics import Diagnostic
+from pycron_cli.model.text import one_line, printable
+
+Cell = str | tuple[str, str]  # text, or text and its style
+
+_GAP = "  "
+_ROWS_AT_ONCE = 1000
+_NARROWEST = 10
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+@cache
+def _has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _paint(text: str, style: str, stream: TextIO) -> str:
+    if not (style and _has_colour(stream)):
+        return text
+    from rich.style import Style
+
+    return Style.parse(style).render(text)
+
+
+def _parts(cell: Cell) -> tuple[str, str]:
+    return (cell, "") if isinstance(cell, str) else cell
+
+
+def line(*cells: Cell, stream: TextIO | None = None) -> str:
+    return "".join(
+        _paint(printable(text), style, stream or sys.stdout) for text, style in map(_parts, cells)
+    )
+
+
+def say(*cells: Cell, stream: TextIO | None = None) -> None:
+    print(line(*cells, stream=stream), file=stream or sys.stdout)
+
+
+def say_lines(lines: Iterable[str]) -> None:
+    """Lines that `line` or `table` made."""
+    sys.stdout.writelines(f"{each}\n" for each in lines)
+
+
+def aside(text: str) -> None:
+    """A remark for people, kept out of what a pipe receives."""
+    sys.stdout.flush()
+    say((text, "dim"), stream=sys.stderr)
+
+
+def complain(message: str) -> None:
+    say(("error: ", "bold red"), message, stream=sys.stderr)
+
+
+def print_json(values: Iterable[object]) -> None:
+    encoder, values = msgspec.json.Encoder(), iter(values)
+    while batch := list(islice(values, _ROWS_AT_ONCE)):
+        sys.stdout.buffer.write(encoder.encode_lines(batch))
+    sys.stdout.buffer.flush()
+
+
+def terminal_width() -> int | None:
+    """None through a pipe, where nothing is cut short."""
+    return os.get_terminal_size().columns or None if sys.stdout.isatty() else None
+
+
+def short_path(path: str) -> str:
+    home, here = os.path.expanduser("~/"), os.path.join(os.environ.get("PWD", "/"), "")
+    if (
+        here != "/"
+        and path.startswith(here)
+        and os.path.exists(here)
+        and os.path.samefile(here, ".")
+    ):
+        return path.removeprefix(here)
+    return "~/" + path.removeprefix(home) if path.startswith(home) and home != "/" else path
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def fitted(text: str, width: int) -> str:
+    if width_of(text) <= width:
+        return text
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, width - 1) + "…"
+
+
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[Cell]], yielding: Sequence[str] = ()
+) -> Iterator[str]:
+    """Columns in line. A header that ends in `>` is right-aligned, and an empty column is left out.
+
+    On a narrow terminal the `yielding` columns shrink, in that order; one that ends in `?` may go.
+    """
+    names = [header.rstrip(">") for header in headers]
+    rows, widths = iter(rows), [0] * len(headers)
+    heading: list[Sequence[Cell]] = [[(name, "bold") for name in names]]
+    while batch := [
+        [(one_line(text), style) for text, style in map(_parts, row)]
+        for row in islice(rows, _ROWS_AT_ONCE)
+    ]:
+        for index, column in enumerate(zip(*batch, strict=True)):
+            if widest := max(width_of(text) for text, _ in column):
+                widths[index] = max(widths[index], widest, len(names[index]))
+        shown = _fit(names, widths, yielding)
+        for row in (*heading, *batch):
+            cells = zip(map(_parts, row), shown, headers, strict=True)
+            yield _GAP.join(
+                _padded(*cell, width, header[-1:] == ">") for cell, width, header in cells if width
+            ).rstrip()
+        heading = []
+
+
+def _fit(names: list[str], widths: list[int], yielding: Sequence[str]) -> list[int]:
+    widths, room = list(widths), terminal_width()
+    for name in yielding if room else ():
+        index = names.index(name.rstrip("?"))
+        excess = sum(width + len(_GAP) for width in widths if width) - len(_GAP) - (room or 0)
+        if excess > 0:
+            least = 0 if name.endswith("?") else min(widths[index], _NARROWEST)
+            widths[index] = (
+                widths[index] - excess if widths[index] - excess >= _NARROWEST else least
+            )
+    return widths
+
+
+def _padded(text: str, style: str, width: int, right: bool) -> str:
+    text = fitted(text, width)
+    padding = " " * (width - width_of(text))
+    painted = _paint(text, style, sys.stdout)
+    return padding + painted if right else painted + padding
+
+
+def bar(share: float) -> str:
+    return _BARS[min(int(share * len(_BARS)), len(_BARS) - 1)]
+
+
+def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO) -> None:
+    for each in diagnostics:
+        place = short_path(each.file) + (f":{each.line}" if each.line else "")
+        severity = (f"{each.severity}: ", "bold red" if each.severity == "error" else "bold yellow")
+        key = f"{each.key}: " if each.key else ""
+        say((f"{one_line(place)}: ", "bold"), severity, one_line(key + each.cause), stream=stream)
+        if each.text:
+            say((f"{each.line:>6} │ ", "dim"), each.text, stream=stream)
+        if each.fix:
+            say(("   fix: ", "cyan"), one_line(each.fix), stream=stream)

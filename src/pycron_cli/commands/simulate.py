@@ -1,0 +1,233 @@
+"""`pycron simulate`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated
+
+from typer import Option
+
+from pycron_cli.commands.errors import CommandError
+from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System
+from pycron_cli.commands.place import Place
+from pycron_cli.commands.show import (
+    Cell,
+    bar,
+    fitted,
+    print_json,
+    say,
+    say_lines,
+    table,
+    terminal_width,
+    width_of,
+)
+from pycron_cli.commands.times import local_time, option, read_time
+from pycron_cli.jobfile import values
+from pycron_cli.jobfile.machine import machine_zone
+from pycron_cli.model.config import Config
+from pycron_cli.model.records import Record, flattened
+from pycron_cli.model.text import plural
+from pycron_cli.reports.history import Query
+from pycron_cli.reports.simulation import ASSUMED_DURATION, Simulation
+from pycron_cli.reports.statistics import statistics
+from pycron_cli.reports.timeline import Timeline, Track
+from pycron_cli.runtime.identity import jitter_seed
+from pycron_cli.schedule.dst import effects
+from pycron_cli.schedule.spans import format_span, rough_span
+from pycron_cli.schedule.zone import DAY
+
+_WIDEST_NAME = 20
+_STEPS = 200
+_PROGRESS_AFTER = 0.3
+_LABEL = 12
+_TROUBLES = {
+    "skipped": ("x", "bold red"),
+    "cut_short": ("!", "bold red"),
+    "waited": ("~", "yellow"),
+}
+
+
+def simulate_command(
+    file: File = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="TIME", help="When to begin, if not now.")
+    ] = None,
+    length: Annotated[str, Option("--for", metavar="SPAN", help="How long to simulate.")] = "1d",
+    duration: Annotated[
+        list[str] | None,
+        Option(
+            "--duration", metavar="JOB=SPAN", help="How long a job takes, if not as in its history."
+        ),
+    ] = None,
+    json: Json = False,
+    system: System = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Run the real engine on a virtual clock, and draw the result.
+
+    It shows skipped slots, waits for pools, the most jobs at once, and what daylight saving does.
+    No command is run. With --json it prints the run log that there would be, then a summary.
+
+    Example: pycron simulate --for 30d --duration backup=20m
+    """
+    place = Place(file or config, state_dir, system)
+    loaded, now = place.config(), time.time()
+    begin = read_time("--from", start, machine_zone(), now, "ahead") if start else now
+    end = begin + option("--for", length, values.duration_from(1))
+    durations = _durations(place, duration or [])
+    names = [job.name for job in loaded.jobs]
+    name_width = min(max(map(width_of, [*names, "at once"])), _WIDEST_NAME)
+    timeline = Timeline(names, begin, end, max((terminal_width() or 100) - name_width - 2, _LABEL))
+    records = _play(Simulation(loaded, durations, begin, jitter_seed(loaded)), timeline, not json)
+    if json:
+        print_json(map(flattened, records))
+        return print_json(_summary(timeline, loaded))
+    for _ in records:
+        pass
+    _draw(timeline, name_width)
+    return _sum_up(timeline, loaded, durations)
+
+
+def _durations(place: Place, given: list[str]) -> dict[str, float]:
+    past = statistics(place.folder, Query())
+    medians = {name: stats.durations.percentiles(0.5)[0] for name, stats in past.items()}
+    durations = {name: median for name, median in medians.items() if median is not None}
+    for pair in given:
+        name, equals, span = pair.partition("=")
+        if not equals:
+            raise CommandError(f'--duration: "{pair}" has no job; write it as backup=20m')
+        durations[place.job(name).name] = option("--duration", span, values.duration)
+    return durations
+
+
+def _play(simulation: Simulation, timeline: Timeline, may_show_progress: bool) -> Iterator[Record]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    began, span = time.monotonic(), timeline.end - timeline.start
+    progress = Progress(console=Console(stderr=True), transient=True)
+    task = progress.add_task("Simulating", total=_STEPS)
+    try:
+        for step in range(1, _STEPS + 1):
+            for record in simulation.run_until(timeline.start + span * step / _STEPS):
+                timeline.add(record, simulation.now)
+                yield record
+            progress.advance(task)
+            if (
+                may_show_progress
+                and sys.stderr.isatty()
+                and time.monotonic() - began > _PROGRESS_AFTER
+            ):
+                progress.start()
+    finally:
+        if progress.live.is_started:
+            progress.stop()
+    timeline.close()
+
+
+def _draw(timeline: Timeline, name_width: int) -> None:
+    def row(name: str, style: str, marks: list[tuple[str, str]]) -> None:
+        name = fitted(name, name_width)
+        stretches = [
+            ("".join(m for m, _ in same), kind) for kind, same in groupby(marks, lambda m: m[1])
+        ]
+        say((name + " " * (name_width - width_of(name) + 2), style), *stretches)
+
+    zone, length = machine_zone(), timeline.slice_length
+    say(
+        (f"{local_time(zone, timeline.start)} to {local_time(zone, timeline.end)}", "bold"),
+        f", {rough_span(length)} a column\n",
+    )
+    layout = (
+        "%b %d" if length * _LABEL >= DAY else "%a %H:%M" if length * _LABEL >= 60 else "%H:%M:%S"
+    )
+    starts = range(0, timeline.slices - _LABEL + 3, _LABEL)
+    row(
+        "",
+        "",
+        [
+            (
+                f"╷{zone.local(timeline.start + i * length):{layout}}".ljust(_LABEL)[
+                    : timeline.slices - i
+                ],
+                "dim",
+            )
+            for i in starts
+        ],
+    )
+    for name, track in timeline.tracks.items():
+        row(name, "cyan", [_mark(track, index, length) for index in range(timeline.slices)])
+    row(
+        "at once",
+        "bold",
+        [(bar(count / timeline.peak) if count else " ", "magenta") for count in timeline.parallel],
+    )
+    say(
+        ("\n▁▄█ share of the time running   ", "dim"),
+        ("▒", "magenta"),
+        (" overlapping   ", "dim"),
+        *(
+            cell
+            for kind, mark in _TROUBLES.items()
+            for cell in (mark, (f" {kind.replace('_', ' ')}   ", "dim"))
+        ),
+        "\n",
+    )
+
+
+def _mark(track: Track, index: int, length: float) -> tuple[str, str]:
+    share = track.busy[index] / length
+    if trouble := track.troubles.get(index):
+        return _TROUBLES[trouble]
+    if share > 1.001:
+        return "▒", "magenta"
+    return (bar(share), "green") if share > 0 or track.started[index] else ("·", "dim")
+
+
+def _sum_up(timeline: Timeline, config: Config, durations: dict[str, float]) -> None:
+    def row(name: str, track: Track) -> list[Cell]:
+        causes = ", ".join(track.waited_for)
+        waits = f"{track.waits:,}, up to {rough_span(track.longest_wait)}, for {causes}"
+        return [
+            (name, "cyan"),
+            rough_span(durations[name]) if name in durations else ("?", "dim"),
+            f"{track.runs:,}",
+            (f"{track.skipped:,}", "red" if track.skipped else "dim"),
+            (f"{track.cut_short:,}" if track.cut_short else "", "red"),
+            (waits if track.waits else "", "yellow"),
+        ]
+
+    headers = ["JOB", "TAKES>", "RUNS>", "SKIPPED>", "CUT SHORT>", "WAITS"]
+    say_lines(table(headers, (row(*pair) for pair in timeline.tracks.items()), ["JOB", "WAITS"]))
+    say(
+        f"\nAt most {plural(timeline.peak, 'run')} at once, "
+        f"first at {local_time(machine_zone(), timeline.peak_at)}."
+    )
+    for name, day, words in _dst_effects(timeline, config):
+        say(("DST", "yellow"), f" on {day}, ", (name, "cyan"), f": {words}.")
+    if timeline.tracks.keys() - durations.keys():
+        say(
+            (
+                f"? has no history, and is taken as {format_span(ASSUMED_DURATION)}; "
+                "set it with --duration JOB=20m.",
+                "dim",
+            )
+        )
+
+
+def _dst_effects(timeline: Timeline, config: Config) -> Iterator[tuple[str, str, str]]:
+    for job in config.jobs:
+        if job.timetable and job.enabled:
+            for effect in effects(job.timetable, timeline.start, timeline.end):
+                yield job.name, f"{job.zone.local(effect.at):%Y-%m-%d}", effect.words
+
+
+def _summary(timeline: Timeline, config: Config) -> Iterator[object]:
+    for name, day, words in _dst_effects(timeline, config):
+        yield {"event": "dst", "job": name, "date": day, "effect": words}
+    keys = ("runs", "skipped", "cut_short", "waits", "longest_wait")
+    for name, track in timeline.tracks.items():
+        yield {"event": "summary", "job": name} | {key: getattr(track, key) for key in keys}
+    yield {"event": "peak", "parallel": timeline.peak, "at": machine_zone().iso(timeline.peak_at)}

@@ -1,0 +1,188 @@
+"""`pycron status`, and the parts of it that `top` shares."""
+
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import asdict
+from typer import Exit
+
+from pycron_cli.commands.errors import FAILED, NOT_RUNNING
+from pycron_cli.commands.options import ConfigFile, FileOrJob, Json, StateDir, System
+from pycron_cli.commands.place import Place, file_or_job
+from pycron_cli.commands.show import Cell, line, print_json, say_lines, short_path, table
+from pycron_cli.commands.times import brief_time, relative
+from pycron_cli.jobfile.machine import machine_zone
+from pycron_cli.model.control import ClusterView, JobView, SchedulerView
+from pycron_cli.model.phrases import OUTCOME_MARKS, OUTCOME_TONES, waited_phrase
+from pycron_cli.model.state import Result, Run
+from pycron_cli.model.text import plural
+from pycron_cli.reports.overview import Overview, activity, overview
+from pycron_cli.schedule.spans import rough_span
+
+_ACTIVITY_STYLES = {"running": "blue", "idle": "dim", "disabled": "dim"}
+
+
+def status_command(
+    file: FileOrJob = None,
+    json: Json = False,
+    system: System = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Show the scheduler, and each job's state, last result and next slot.
+
+    It still reports when no scheduler is running, and then exits with status 3.
+
+    Example: pycron status backup
+    """
+    place, job = file_or_job(file, config, state_dir, system)
+    found, now = overview(place.used_folder(), place.config, job), time.time()
+    if json:
+        print_json(as_json(found, place))
+    else:
+        say_lines([*heading(found, place, now), ""])
+        clustered = bool(found.scheduler and found.scheduler.cluster)
+        headers = ["JOB", "SCHEDULE", "STATE", "LAST RESULT", "NODE", "NEXT", "DESCRIPTION"]
+        rows = (_row(view, clustered, now) for view in found.jobs)
+        say_lines(
+            table(headers, rows, [*(() if job else ["DESCRIPTION?"]), "SCHEDULE", "JOB", "STATE"])
+        )
+        for view in found.jobs if job else ():
+            say_lines(line(f"  run {run.id}: {run_phrase(run, now)}") for run in view.state.runs)
+    if not found.scheduler:
+        raise Exit(FAILED if found.frozen else NOT_RUNNING)
+
+
+def heading(found: Overview, place: Place, now: float) -> Iterator[str]:
+    if view := found.scheduler:
+        state = ("● stopping", "bold yellow") if view.stopping else ("● running", "bold green")
+        facts = f"{plural(view.jobs, 'job')} from {short_path(view.source.path)}"
+        yield line(
+            state,
+            f"  {facts}  ",
+            (f"pid {view.pid}, up {rough_span(round(now - view.since) or 1)}", "dim"),
+        )
+    else:
+        state = ("● not answering", "bold red") if found.frozen else ("○ not running", "bold red")
+        yield line(state, f"  {short_path(place.source.path)}")
+    yield line((f"  state in {short_path(place.folder.path)}", "dim"))
+    if view and view.cluster:
+        yield from _nodes(view, view.cluster)
+    if view and view.file_changed:
+        yield line(("! the file on disk is not the one loaded; `pycron reload` loads it", "yellow"))
+    for trouble in found.troubles:
+        yield line((f"! {trouble}", "red"))
+
+
+def _nodes(view: SchedulerView, cluster: ClusterView) -> Iterator[str]:
+    names = (
+        f"{node.name} (this one)" if node.name == view.node else node.name for node in cluster.nodes
+    )
+    yield line(f"  cluster {cluster.name}: {', '.join(names) or 'not joined'}")
+    ours = next((node.digest for node in cluster.nodes if node.name == view.node), None)
+    for node in cluster.nodes:
+        if node.digest != ours:
+            yield line((f"! node {node.name} has a different jobfile", "yellow"))
+        if abs(node.skew) >= 1:
+            way = "ahead of" if node.skew > 0 else "behind"
+            yield line(
+                (
+                    f"! the clock of node {node.name} is {rough_span(node.skew)} {way} etcd's",
+                    "yellow",
+                )
+            )
+
+
+def run_phrase(run: Run, now: float) -> str:
+    attempt = f", attempt {run.attempt}" if run.attempt > 1 else ""
+    match run.phase:
+        case "running":
+            return f"running for {rough_span(max(now - (run.started or now), 0))}{attempt}"
+        case "waiting":
+            return f"waiting {waited_phrase(run.waited_for)}{attempt}"
+        case _:
+            return f"{run.phase}{attempt}, due {relative(run.due, now)}"
+
+
+def _row(view: JobView, clustered: bool, now: float) -> list[Cell]:
+    last, doing = view.state.last, activity(view)
+    return [
+        (view.name, "cyan"),
+        view.when,
+        (_activity_phrase(view, doing, now), _ACTIVITY_STYLES.get(doing, "yellow")),
+        _result(last, now) if last else ("never run", "dim"),
+        last.node if last and clustered else "",
+        relative(view.next, now) if view.next else ("-", "dim"),
+        (view.description, "dim"),
+    ]
+
+
+def _activity_phrase(view: JobView, doing: str, now: float) -> str:
+    state = view.state
+    behind = f" +{len(state.backlog)}" if state.backlog else ""
+    if doing == "running":
+        runs = state.runs_in("running")
+        lasted = rough_span(max(round(now - (runs[0].started or now)), 1))
+        return (f"running {lasted}" if len(runs) == 1 else f"{len(runs)} running") + behind
+    if doing == "paused" and state.pause and state.pause.until:
+        return f"paused to {brief_time(machine_zone(), state.pause.until, now)}"
+    if doing == "retrying":
+        return f"retry {relative(state.runs_in('retrying')[0].due, now)}"
+    pools = [run.waited_for for run in state.runs if (run.waited_for or "").startswith("pool:")]
+    return (
+        f"waiting ({pools[0].replace(':', ' ')})"
+        if doing == "waiting" and pools and pools[0]
+        else doing
+    ) + behind
+
+
+def _result(last: Result, now: float) -> Cell:
+    words = {
+        "success": "ok",
+        "failed": f"exit {last.exit_code}" if last.exit_code is not None else "killed",
+    }
+    text = f"{OUTCOME_MARKS.get(last.outcome, '✗')} {words.get(last.outcome, last.outcome)}"
+    return f"{text}, {relative(min(last.ended, now - 0.001), now)}", OUTCOME_TONES.get(
+        last.outcome, "red"
+    )
+
+
+def as_json(found: Overview, place: Place) -> Iterator[object]:
+    view, iso = found.scheduler, machine_zone().iso
+    scheduler: dict[str, object] = {
+        "kind": "scheduler",
+        "running": view is not None or found.frozen,
+    }
+    scheduler |= {
+        "file": (view or place).source.path,
+        "state_dir": place.folder.path,
+        "troubles": found.troubles,
+    }
+    if view:
+        keys = ("pid", "version", "node", "daemon", "stopping", "file_changed", "cluster")
+        scheduler |= {key: getattr(view, key) for key in keys} | {"since": iso(view.since)}
+    yield scheduler
+    for job in found.jobs:
+        state, last = job.state, job.state.last
+        yield {
+            "kind": "job",
+            "job": job.name,
+            "schedule": job.when,
+            "description": job.description,
+            "state": activity(job),
+            "paused": state.pause is not None,
+            "next": job.next and iso(job.next),
+            "last": last and asdict(last) | {"ended": iso(last.ended)},
+            "backlog": len(state.backlog),
+            "runs": [
+                {
+                    "run": run.id,
+                    "state": run.phase,
+                    "attempt": run.attempt,
+                    "due": iso(run.due),
+                    "node": run.node,
+                    "waiting_for": run.waited_for,
+                }
+                for run in state.runs
+            ],
+        }

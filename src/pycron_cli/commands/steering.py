@@ -1,0 +1,101 @@
+"""`pause`, `resume` and `cancel`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pycron_cli.commands.errors import CommandError
+from pycron_cli.commands.options import ConfigFile, Json, StateDir
+from pycron_cli.commands.place import Place
+from pycron_cli.commands.show import print_json, say
+from pycron_cli.commands.times import option
+from pycron_cli.jobfile.values import duration_from
+from pycron_cli.model.control import Affected, Cancel, Pause, Request, Resume
+from pycron_cli.model.text import plural
+from pycron_cli.runtime.client import ask
+from pycron_cli.schedule.spans import format_span
+
+Jobs = Annotated[list[str] | None, Argument(metavar="[JOB]...", help="The jobs' names.")]
+All = Annotated[bool, Option("--all", help="Every job.")]
+
+_MOST_NAMED = 10
+
+
+def pause_command(
+    jobs: Jobs = None,
+    every_job: All = False,
+    length: Annotated[
+        str | None, Option("--for", metavar="SPAN", help="Resume after this long.")
+    ] = None,
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Stop jobs from starting, until they are resumed.
+
+    Running runs go on, and waiting runs and retries are held. Slots are recorded as paused, and are
+    never caught up.
+
+    Example: pycron pause backup --for 2h
+    """
+    seconds = option("--for", length, duration_from(0.001)) if length else None
+    affected = _ask(Place(config, state_dir), Pause(_chosen(jobs, every_job), seconds))
+    _tell("paused", affected, f" for {format_span(seconds)}" if seconds else "", json)
+
+
+def resume_command(
+    jobs: Jobs = None,
+    every_job: All = False,
+    reset: Annotated[
+        bool, Option("--reset", help="Also clear a claim that a fast clock left in the future.")
+    ] = False,
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Let paused jobs start again.
+
+    Example: pycron resume --all
+    """
+    _tell(
+        "resumed", _ask(Place(config, state_dir), Resume(_chosen(jobs, every_job), reset)), "", json
+    )
+
+
+def cancel_command(
+    target: Annotated[
+        str, Argument(metavar="RUN|JOB", help="A run's id, or a job for all its runs.")
+    ],
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """End a running run, or drop a booked or waiting one.
+
+    Example: pycron cancel backup
+    """
+    affected = _ask(Place(config, state_dir), Cancel(target))
+    if json:
+        print_json({"job": each.job, "run": each.run, "was": each.phase} for each in affected)
+    for each in () if json else affected:
+        what = f"{each.phase} run {each.run}" if each.run else "catch-up backlog"
+        say(f"{'Ending' if each.phase == 'running' else 'Dropped'} the {what} of {each.job}.")
+
+
+def _chosen(jobs: list[str] | None, every_job: bool) -> tuple[str, ...] | None:
+    if bool(jobs) == every_job:
+        raise CommandError("name some jobs, or else give --all")
+    return tuple(jobs) if jobs else None
+
+
+def _ask(place: Place, request: Request) -> list[Affected]:
+    return [reply for reply in ask(place.folder, request) if isinstance(reply, Affected)]
+
+
+def _tell(verb: str, affected: list[Affected], detail: str, json: bool) -> None:
+    names = [each.job for each in affected]
+    if json:
+        print_json({"job": name, "paused": verb == "paused"} for name in names)
+    else:
+        which = ", ".join(names) if 0 < len(names) <= _MOST_NAMED else plural(len(names), "job")
+        say(f"{verb.capitalize()} {which}{detail}.")

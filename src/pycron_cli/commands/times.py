@@ -1,0 +1,81 @@
+"""Times and numbers as people type them on the command line, and as commands show them."""
+
+import re
+from datetime import date, datetime, timedelta
+from datetime import time as time_of_day
+from typing import Literal
+
+from pycron_cli.commands.errors import CommandError
+from pycron_cli.jobfile import values
+from pycron_cli.jobfile.values import Reader, T
+from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.spans import rough_span
+from pycron_cli.schedule.zone import Zone
+
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_DAY_AND_TIME = re.compile(
+    r"(yesterday|today|tomorrow)? ?(?:([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2})?))?"
+)
+_SPAN = re.compile(r"(in |\+|-)?([0-9.]+ ?[a-su-z].*?)( ago)?")
+
+
+def option(name: str, text: str, read: Reader[T]) -> T:
+    try:
+        return read(text)
+    except Mistake as mistake:
+        raise CommandError(f"{name}: {mistake}") from None
+
+
+def read_time(name: str, text: str, zone: Zone, now: float, way: Literal["ago", "ahead"]) -> float:
+    """`way` decides what `2h` and `09:00` mean."""
+    try:
+        return _instant(" ".join(text.lower().split()), zone, now, 1 if way == "ahead" else -1)
+    except ValueError:
+        forms = "2027-03-01T09:00:00+01:00, 2027-03-01 09:00, 09:00, yesterday 02:30 or 2h"
+        raise CommandError(f'{name}: "{text}" is not a time; write {forms}') from None
+
+
+def _instant(text: str, zone: Zone, now: float, sign: int) -> float:
+    if text == "now":
+        return now
+    if text and (match := _DAY_AND_TIME.fullmatch(text)):
+        clock = (
+            time_of_day.fromisoformat(f"{int(match[2]):02}{match[3]}")
+            if match[2]
+            else time_of_day()
+        )
+
+        def on(days: int) -> float:
+            return zone.instant(datetime.combine(zone.local(now).date() + timedelta(days), clock))
+
+        if match[1]:
+            return on(_DAYS[match[1]])
+        return on(0) if (on(0) - now) * sign >= 0 else on(sign)
+    if match := _SPAN.fullmatch(text):
+        sign = -1 if match[3] or match[1] == "-" else 1 if match[1] else sign
+        return now + sign * values.duration(match[2])
+    moment: date = values.moment(text)
+    return zone.instant(
+        moment if isinstance(moment, datetime) else datetime.combine(moment, time_of_day())
+    )
+
+
+def local_time(zone: Zone, instant: float) -> str:
+    return f"{zone.local(instant):%a %Y-%m-%d %H:%M:%S}"
+
+
+def brief_time(zone: Zone, instant: float, now: float) -> str:
+    """Only as much of the date as is not obvious."""
+    moment, days = zone.local(instant), abs(zone.day_at(instant) - zone.day_at(now))
+    return (
+        f"{moment:%H:%M:%S}"
+        if days == 0
+        else f"{moment:%a %H:%M}"
+        if days < 6
+        else f"{moment:%Y-%m-%d}"
+    )
+
+
+def relative(instant: float, now: float) -> str:
+    span = rough_span(max(round(abs(instant - now)), 1))
+    return f"in {span}" if instant >= now else f"{span} ago"

@@ -1,0 +1,1 @@
+"""Explains: history, statistics, why and simulate."""

@@ -1,0 +1,67 @@
+"""Finished and skipped runs, from the run log."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.reading import newest_first, oldest_first, quoted
+
+# The log is in order of time, but for clock steps. A search looks this much further back.
+DISORDER = 86400.0
+
+
+class Query(NamedTuple):
+    job: str | None = None
+    since: float = -math.inf
+    until: float = math.inf
+    failed: bool = False
+
+    @property
+    def needle(self) -> bytes:
+        return quoted(self.job) if self.job else b"{"
+
+    @property
+    def is_timed(self) -> bool:
+        return self.since > -math.inf or self.until < math.inf
+
+    def select(self, records: Iterable[Record]) -> Iterator[Finish | Skip]:
+        for record in records:
+            if (
+                isinstance(record, Finish | Skip)
+                and self.job in (None, record.job)
+                and not (self.failed and not is_failure(record))
+                and (not self.is_timed or self.since <= instant_of(record.ts) <= self.until)
+            ):
+                yield record
+
+
+def is_failure(record: Finish | Skip) -> bool:
+    return isinstance(record, Finish) and record.outcome not in ("success", "cancelled")
+
+
+def history(folder: StateFolder, query: Query, most: int | None) -> Iterable[Finish | Skip]:
+    """Oldest first: the last `most`, or all."""
+    if most is None:
+        return query.select(oldest_first(folder, query.needle))
+    records = newest_first(folder, query.needle)
+    if query.since > -math.inf:
+        records = takewhile(lambda record: instant_of(record.ts) >= query.since - DISORDER, records)
+    return list(islice(query.select(records), most))[::-1]
+
+
+def attempts_of(folder: StateFolder, job: str, run: str | None) -> list[Start | Finish]:
+    """The latest record of each attempt of a run, or of the last run that started."""
+    found: dict[int, Start | Finish] = {}
+    for record in newest_first(folder, quoted(run or job)):
+        if not isinstance(record, Start | Finish) or record.job != job:
+            continue
+        if run is None and isinstance(record, Start):
+            return attempts_of(folder, job, record.run)
+        if record.run == run:
+            found.setdefault(record.attempt, record)
+            if record.attempt == 1 and isinstance(record, Start):
+                break
+    return [found[attempt] for attempt in sorted(found)]

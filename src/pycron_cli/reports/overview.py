@@ -1,0 +1,65 @@
+"""How things stand: from the scheduler when it answers, or else from the jobfile and the state."""
+
+import time
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from pycron_cli.model.config import Config
+from pycron_cli.model.control import JobView, SchedulerView, Status, view_of
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.state import JobState
+from pycron_cli.runtime.client import NoAnswerError, NotRunningError, ask
+from pycron_cli.store.folder import StateFolder, StoreError
+
+Activity = Literal["running", "waiting", "retrying", "paused", "disabled", "idle"]
+
+
+class Overview(NamedTuple):
+    scheduler: SchedulerView | None
+    jobs: list[JobView]
+    frozen: bool = False
+    troubles: tuple[str, ...] = ()
+
+
+def overview(folder: StateFolder, load: Callable[[], Config], job: str | None = None) -> Overview:
+    try:
+        scheduler, *views = ask(folder, Status(job=job))
+    except NotRunningError:
+        return _from_disk(folder, load, job)
+    except NoAnswerError as error:
+        found = _from_disk(folder, load, job)
+        return found._replace(frozen=True, troubles=(str(error), *found.troubles))
+    assert isinstance(scheduler, SchedulerView)
+    jobs = [view for view in views if isinstance(view, JobView)]
+    return Overview(scheduler, jobs, troubles=scheduler.troubles)
+
+
+def _from_disk(folder: StateFolder, load: Callable[[], Config], only: str | None) -> Overview:
+    from pycron_cli.store.database import read_saved
+
+    troubles: list[str] = []
+    try:
+        states = read_saved(folder, only).jobs
+    except StoreError as error:
+        states, troubles = {}, [str(error)]
+    try:
+        jobs, now = load().jobs, time.time()
+        wanted = (job for job in jobs if only in (None, job.name))
+        views = [view_of(job, states.get(job.name) or JobState(cursor=now), now) for job in wanted]
+    except JobfileError as error:
+        troubles.append(f"the jobfile cannot be loaded: {error.diagnostics[0].summary}")
+        views = [JobView(name, "?", "", True, None, state) for name, state in states.items()]
+    return Overview(None, views, troubles=tuple(troubles))
+
+
+def activity(view: JobView) -> Activity:
+    state = view.state
+    if state.runs_in("running"):
+        return "running"
+    if state.pause and (state.pause.until is None or state.pause.until > time.time()):
+        return "paused"
+    if state.runs_in("waiting") or state.backlog:
+        return "waiting"
+    if state.runs_in("retrying"):
+        return "retrying"
+    return "idle" if view.enabled else "disabled"

@@ -1,0 +1,104 @@
+"""Finding the slot nearest a time, and what the run log holds about it."""
+
+import math
+from typing import NamedTuple
+
+from pycron_cli.model.job import Job
+from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, instant_of
+from pycron_cli.model.state import JobState
+from pycron_cli.reports.history import DISORDER
+from pycron_cli.schedule.limits import TICK
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.reading import newest_first, quoted
+
+
+class Era(NamedTuple):
+    """A schedule that the job had, from when a scheduler first loaded it."""
+
+    since: float
+    when: str
+
+
+class Background(NamedTuple):
+    eras: list[Era]  # oldest first
+    stopped: Notice | None  # the last word of a scheduler before the time, if it was a stop
+
+
+class Found(NamedTuple):
+    slot: float | None
+    records: list[Record]  # oldest first
+
+
+def background(folder: StateFolder, job: str, time: float) -> Background:
+    eras, last_word = [], None
+    for record in newest_first(folder, quoted("scheduler")):
+        if not isinstance(record, Notice):
+            continue
+        at = instant_of(record.ts)
+        if job in record.details.get("schedules", ()):
+            eras.append(Era(at, record.details["schedules"][job]))
+        elif record.what == "reloaded" and job in record.details["removed"]:
+            eras.append(Era(at, "removed"))
+        elif record.what in ("started", "stopped") and at <= time:
+            last_word = last_word or record
+    return Background(eras[::-1], last_word if last_word and last_word.what == "stopped" else None)
+
+
+def nearest(
+    folder: StateFolder,
+    name: str,
+    job: Job | None,
+    state: JobState,
+    time: float,
+    since: float,
+    past_only: bool,
+) -> Found:
+    """`since` is when the job's present schedule began: its slots before then never existed."""
+    candidates = [*_scheduled_around(job, time, since), *(run.scheduled for run in state.runs)]
+    search = _Search(time, past_only)
+    for slot in candidates:
+        search.offer(slot)
+    retry_notices: dict[str, Notice] = {}
+    for record in newest_first(folder, quoted(name)):
+        if instant_of(record.ts) < time - search.distance - DISORDER:
+            break
+        if isinstance(record, Notice):
+            if record.what == "retry_dropped" and record.details["job"] == name:
+                retry_notices[record.details["run"]] = record
+        elif record.job == name:
+            search.consider(record)
+    records: list[Record] = [*reversed(search.records)]
+    runs = dict.fromkeys(record.run for record in search.records)
+    return Found(
+        search.slot, records + [retry_notices[run] for run in runs if run in retry_notices]
+    )
+
+
+def _scheduled_around(job: Job | None, time: float, since: float) -> list[float]:
+    if not (job and job.enabled and job.timetable):
+        return []
+    around = (job.timetable.latest(max(since, 0), time), job.timetable.next_after(max(time, since)))
+    return [slot for slot in around if slot is not None]
+
+
+class _Search:
+    def __init__(self, time: float, past_only: bool) -> None:
+        self.slot: float | None = None
+        self.distance = math.inf
+        self.records: list[Start | Finish | Skip] = []
+        self._time = time
+        self._past_only = past_only
+
+    def offer(self, slot: float) -> None:
+        distance = abs(slot - self._time)
+        if distance < self.distance - TICK and not (self._past_only and slot > self._time):
+            self.slot, self.distance, self.records = slot, distance, []
+
+    def consider(self, record: Start | Finish | Skip) -> None:
+        first = last = instant_of(record.scheduled)
+        if isinstance(record, Skip) and record.last:
+            last = instant_of(record.last)
+        self.offer(first)
+        self.offer(last)
+        if self.slot is not None and first - TICK <= self.slot <= last + TICK:
+            self.records.append(record)

@@ -1,0 +1,211 @@
+"""What became of a slot, in plain words."""
+
+import math
+from typing import NamedTuple
+
+from pycron_cli.model.job import Job
+from pycron_cli.model.phrases import phrase, waited_phrase
+from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
+from pycron_cli.model.state import JobState, Run
+from pycron_cli.reports.history import attempts_of, is_failure
+from pycron_cli.reports.slotsearch import Background, background, nearest
+from pycron_cli.schedule.dst import effects, note_on
+from pycron_cli.schedule.english import describe
+from pycron_cli.schedule.spans import format_span, rough_span
+from pycron_cli.schedule.zone import DAY, Zone
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.output import OutputFiles, read_end
+from pycron_cli.store.reading import oldest_first
+
+_SAME_TIME = 60.0
+_OUTPUT_BYTES, _OUTPUT_LINES = 2000, 10
+
+
+class Subject(NamedTuple):
+    name: str
+    job: Job | None  # None when the jobfile no longer has it, or cannot be read
+    state: JobState
+    zone: Zone
+    scheduler_running: bool
+    clustered: bool
+
+
+class Explanation(NamedTuple):
+    slot: float | None
+    fate: str  # an outcome, a skip's reason, a run's phase, `upcoming`, `unsettled` or `none`
+    preface: list[str]  # why there was no slot at the very time that was asked about
+    records: list[Record]
+    remarks: list[str]
+    output: str
+
+
+def explain(folder: StateFolder, subject: Subject, time: float | None, now: float) -> Explanation:
+    """With no time, the slot is the last one that has come."""
+    return _Explainer(folder, subject, now if time is None else time, now).explain(time is not None)
+
+
+class _Explainer:
+    def __init__(self, folder: StateFolder, subject: Subject, time: float, now: float) -> None:
+        self._folder, self._subject, self._time, self._now = folder, subject, time, now
+        self._job, self._state = subject.job, subject.state
+        self._background: Background = background(folder, subject.name, time)
+
+    def explain(self, time_given: bool) -> Explanation:
+        eras = self._background.eras
+        since = eras[-1].since if eras else -math.inf if self._state.schedule_key else self._now
+        slot, records = nearest(
+            self._folder,
+            self._subject.name,
+            self._job,
+            self._state,
+            self._time,
+            since,
+            not time_given,
+        )
+        elsewhere = slot is None or (time_given and abs(slot - self._time) >= _SAME_TIME)
+        preface = self._no_slot_then(since, time_given) if elsewhere else []
+        if slot is None:
+            return Explanation(None, "none", preface, [], [], "")
+        fate, remarks = self._fate(slot, records)
+        if self._job and self._job.timetable and (note := note_on(self._job.timetable, slot)):
+            remarks.append(f"Daylight saving: {note}.")
+        return Explanation(slot, fate, preface, records, remarks, self._output(records))
+
+    def _at(self, instant: float) -> str:
+        return f"{self._subject.zone.local(instant):%a %Y-%m-%d %H:%M:%S %Z}"
+
+    def _no_slot_then(self, since: float, time_given: bool) -> list[str]:
+        name, job, time = self._subject.name, self._job, self._time
+        lines = [
+            f"{name} had no slot at {self._at(time)}."
+            if time_given
+            else f"{name} has had no slot yet."
+        ]
+        eras = self._background.eras
+        era = next((each for each in reversed(eras) if each.since <= time), None)
+        if era and era.when in ("disabled", "removed"):
+            return [*lines, f"It had been {era.when} since {self._at(era.since)}."]
+        if era and time < since:
+            return [*lines, f'Its schedule then was "{era.when}", until a later change.']
+        if time < since and eras:
+            return [*lines, f"The history has this schedule only from {self._at(eras[0].since)}."]
+        if not self._state.schedule_key and not eras and time <= self._now:
+            lines.append("No scheduler has loaded it yet: `pycron run` or `pycron start` does.")
+        return [*lines, *self._what_the_jobfile_says(job)]
+
+    def _what_the_jobfile_says(self, job: Job | None) -> list[str]:
+        if job is None:
+            return ["The jobfile does not have this job now, or cannot be read."]
+        if not job.enabled:
+            return ["It has enabled = false."]
+        time, limits = self._time, job.limits
+        lines = [
+            f"It runs {describe(job.timetable)} ({job.zone.name})."
+            if job.timetable
+            else f"Its trigger is: {job.when}."
+        ]
+        if job.zone.day_at(time) in limits.except_days:
+            lines.append("That date is in its except_dates.")
+        if time < limits.first:
+            lines.append("That is before its not_before.")
+        if time > limits.last:
+            lines.append("That is after its not_after.")
+        for effect in (
+            effects(job.timetable, time - DAY / 8, time + DAY / 8) if job.timetable else ()
+        ):
+            lines.append(f"Daylight saving: {effect.words}.")
+        return lines
+
+    def _fate(self, slot: float, records: list[Record]) -> tuple[str, list[str]]:
+        unfinished = next(
+            (run for run in self._state.runs if abs(run.scheduled - slot) < 0.001), None
+        )
+        if unfinished:
+            return unfinished.phase, self._still_going(unfinished)
+        verdicts = [record for record in records if isinstance(record, Start | Finish | Skip)]
+        if not verdicts:
+            return self._unrecorded(slot)
+        last = verdicts[-1]
+        if isinstance(last, Skip):
+            return last.reason, self._about_skip(last)
+        if isinstance(last, Start):
+            return "running", ["No end has been recorded for it yet."]
+        return last.outcome, []
+
+    def _still_going(self, run: Run) -> list[str]:
+        if run.phase == "running":
+            words = (
+                f"Run {run.id} is still going, after {rough_span(self._now - (run.started or 0))}."
+            )
+        elif run.phase == "waiting":
+            words = f"Run {run.id} is waiting {waited_phrase(run.waited_for)}."
+        else:
+            words = f"Attempt {run.attempt} of run {run.id} is due at {self._at(run.due)}."
+        return (
+            [words]
+            if self._subject.scheduler_running
+            else [words, "But no scheduler is running now."]
+        )
+
+    def _about_skip(self, skip: Skip) -> list[str]:
+        job = self._job
+        if skip.blocked_by:
+            attempts = attempts_of(self._folder, skip.job, skip.blocked_by)
+            policy = [f'Its overlap is "{job.overlap}".'] if job else []
+            return [self._about_blocker(skip.blocked_by, attempts), *policy]
+        lines = []
+        if skip.last:
+            first, last = (self._at(instant_of(each)) for each in (skip.scheduled, skip.last))
+            lines.append(f"That record covers {first} to {last}.")
+        if skip.cause == "down" and (stopped := self._background.stopped):
+            lines.append(f"The last scheduler had stopped at {self._at(instant_of(stopped.ts))}.")
+        if skip.reason == "missed" and job and job.catch_up == "none":
+            lines.append('With catch_up = "last" or "all", a missed slot still runs, late.')
+        return lines
+
+    def _about_blocker(self, run: str, attempts: list[Start | Finish]) -> str:
+        if not attempts:
+            return f"Run {run} is not in this history: it was waiting, or on another node."
+        last = attempts[-1]
+        ending = phrase(last) if isinstance(last, Finish) else "has not ended"
+        return (
+            f"Run {run} was for the slot at {self._at(instant_of(last.scheduled))}, and {ending}."
+        )
+
+    def _unrecorded(self, slot: float) -> tuple[str, list[str]]:
+        job, state, running = self._job, self._state, self._subject.scheduler_running
+        if slot in state.backlog:
+            place = f"{state.backlog.index(slot) + 1} of {len(state.backlog)}"
+            return "waiting", [f"It is waiting in the catch-up backlog, at place {place}."]
+        if slot > self._now or (running and slot > state.cursor):
+            lines = [
+                f"It is still to come, in {rough_span(slot - self._now)}."
+                if slot > self._now
+                else "It is due, and has not been settled yet."
+            ]
+            lines += (
+                [f"Jitter holds it back by up to {format_span(job.jitter)}."]
+                if job and job.jitter
+                else []
+            )
+            lines += ["The job is paused, so it would be skipped."] if state.pause else []
+            return "upcoming", lines + ([] if running else ["No scheduler is running now."])
+        if slot > state.cursor:
+            next_step = "record it as missed" if not job or job.catch_up == "none" else "catch up"
+            return "unsettled", [
+                f"It has not run, as no scheduler is running. The next one will {next_step}."
+            ]
+        if self._subject.clustered:
+            return "none", [
+                "This node has no record of it. Ask on the others: history is per node."
+            ]
+        oldest = next(oldest_first(self._folder), None)
+        begins = f", which begins at {self._at(instant_of(oldest.ts))}" if oldest else ""
+        return "none", [f"It is not in the history{begins}. The jobfile may have differed then."]
+
+    def _output(self, records: list[Record]) -> str:
+        last = next((record for record in reversed(records) if isinstance(record, Finish)), None)
+        if not (last and is_failure(last)):
+            return ""
+        end = read_end(OutputFiles(self._folder, last.job, last.run, last.attempt), _OUTPUT_BYTES)
+        return "\n".join(end.decode(errors="replace").splitlines()[-_OUTPUT_LINES:])
