@@ -174,7 +174,7 @@ class Gateway:
                 return EtcdError(f"etcd at {self.name} {words}", key)
         if status == 404 and "lease" not in message:
             return EtcdError(
-                f"{self.name} has no etcd gateway; use the client port, with enable-grpc-gateway on",
+                f"{self.name} has no etcd gateway; use the client port, and enable-grpc-gateway",
                 "etcd",
             )
         return EtcdError(f"etcd at {self.name} answered HTTP {status}: {one_line(message)[:200]}")

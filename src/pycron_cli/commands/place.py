@@ -58,7 +58,7 @@ class Place:
     def used_folder(self) -> StateFolder:
         """For commands that read history, where a wrong path would look like an empty one."""
         if not os.path.isdir(self.folder.path):
-            if self._state_dir:
+            if self._state_dir and not os.path.exists(self.source.path):
                 raise CommandError(f"there is no state folder {self.folder.path}")
             self.reading  # noqa: B018 - raises if there is no such jobfile
         return self.folder

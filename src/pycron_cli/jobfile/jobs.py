@@ -6,7 +6,7 @@ from datetime import date, datetime, time
 from functools import lru_cache
 
 from pycron_cli.jobfile.document import Document, Table, fold
-from pycron_cli.jobfile.keys import TRIGGERS
+from pycron_cli.jobfile.keys import TRIGGERS, stands_for_command
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.job import Job
 from pycron_cli.schedule.errors import Mistake
@@ -52,7 +52,7 @@ def read_job(
     if "env" in own and "env" in defaults:
         values["env"] = tuple(dict(defaults["env"] + own["env"]).items())
     written = set(map(fold, table))
-    if "command" not in written and len(own) == len(table):  # else it is likely just misspelt
+    if "command" not in written and not any(map(stands_for_command, table.items())):
         document.missing(path, "has no command", 'add command = "…"')
     triggers = [key for key in TRIGGERS if key in written]
     if len(triggers) > 1:

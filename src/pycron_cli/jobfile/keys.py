@@ -187,3 +187,9 @@ def _suggestion(name: str, value: Any, keys: Mapping[str, Key]) -> str:
     if keys is JOB and isinstance(value, dict) and "command" in value:
         return "a job's name cannot hold a dot: use - or _"
     return did_you_mean(_SYNONYMS.get(name, name), keys, "`pycron man 5` lists the keys")
+
+
+def stands_for_command(pair: tuple[str, Any]) -> bool:
+    """Whether an unknown key's own diagnostic already explains why there is no command."""
+    hint = "" if fold(pair[0]) in JOB else _suggestion(fold(pair[0]), pair[1], JOB)
+    return '"command"' in hint or "dot" in hint

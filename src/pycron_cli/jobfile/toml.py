@@ -48,7 +48,9 @@ def parse_toml(path: str, text: str) -> Document:
     if text.count("\n") > MAX_JOBS and next(islice(_JOB.finditer(text), MAX_JOBS, None), None):
         raise too_many_jobs(path)
     readable = text
-    document = Document(path, text, lambda: key_lines(readable))
+    document: Document = Document(
+        path, text, lambda: key_lines(readable) if document.tables else {}
+    )
     for _ in range(_MOST_SYNTAX_ERRORS):
         try:
             document.tables = tomli.loads(readable)
@@ -138,7 +140,7 @@ def _walk(text: str, inside_values: bool = True) -> Iterator[tuple[KeyPath | Non
             key, in_value = table, False
             yield None, line
         elif not in_value and token[0] not in "#\n":
-            key += (token.strip("\"'"),)
+            key += (next(iter(tomli.loads(f"{token}=0"))) if token[0] in "\"'" else token,)
             if inside_values or not opened:
                 yield key, line
         line += token.count("\n")

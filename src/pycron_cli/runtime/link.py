@@ -71,6 +71,13 @@ class Link:
             if error:
                 self._count_failure(error)
 
+    def announce_changes(self) -> None:
+        """Join again if our jobfile or clock is no longer as the other nodes were told."""
+        if session := self.session:
+            drift = abs(session.member.skew - session.gateway.skew)
+            if session.member.digest != self._digest() or drift > _CLOCK_DRIFT:
+                self.drop(session)
+
     async def leave(self, coming_back: bool) -> None:
         if self._task:
             self._task.cancel()
@@ -117,12 +124,7 @@ class Link:
             return
         await in_thread(session.keep_alive)
         self._failures = 0
-        member = session.member
-        if (
-            member.digest != self._digest()
-            or abs(member.skew - session.gateway.skew) > _CLOCK_DRIFT
-        ):
-            self.drop(session)  # so that the others learn of it
+        self.announce_changes()
 
     def _watch(self, session: Session, loop: asyncio.AbstractEventLoop) -> None:
         try:

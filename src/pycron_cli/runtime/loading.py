@@ -151,6 +151,8 @@ class Loader:
             removed=difference.removed,
         )
         scheduler.turn()
+        if scheduler.sharing:
+            scheduler.sharing.link.announce_changes()
 
     def _configure(self, config: Config) -> None:
         scheduler = self._scheduler

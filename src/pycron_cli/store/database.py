@@ -99,6 +99,10 @@ class Database:
             # The next write restarts the WAL, with an fsync: make that write here.
             connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
+    def settle(self) -> None:
+        """Move everything into the one file, so that a copy of it is whole."""
+        self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _open(self) -> Saved:
         if not os.path.exists(self._folder.database):
             os.close(open_private(self._folder.database, os.O_RDONLY))

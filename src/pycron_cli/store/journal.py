@@ -79,11 +79,13 @@ class Journal:
             self.database.sync()
 
     def close(self) -> None:
-        """The database stays open: its WAL then keeps the room to restart on a full disk."""
+        """SQLite stays open, and so keeps its index file, which a full disk could not remake."""
         if not self._unlogged:
             self._writes[_OUTBOX] = None
         self.commit()
         self.sync()
+        with suppress(sqlite3.Error):
+            self.database.settle()
 
     def _queue_lines(self) -> None:
         if "log" in self._errors and len(self._unlogged) > _MOST_UNLOGGED:

@@ -69,7 +69,7 @@ class OutputWriter:
         self._head_size = limit // 2
         self._tail_size = limit - self._head_size
         self._piece_size = max(min(self._tail_size, _LARGEST_PIECE), _SMALLEST_PIECE)
-        self._offsets = [offset for offset, _ in files.pieces() if offset] if resume else []
+        self._offsets = [at for at, path in files.pieces() if path != files.head] if resume else []
         self._descriptor: int | None = None
         self._room = 0
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pycron_cli.model.records import Finish, Start
 from pycron_cli.store.database import read_saved
-from pycron_cli.store.folder import StateFolder, open_private
+from pycron_cli.store.folder import StateFolder, StoreError, open_private
 from pycron_cli.store.reading import decode
 from pycron_cli.store.runlog import KEPT, rotated_segments
 
@@ -129,4 +129,7 @@ def _size(info: os.stat_result) -> int:
 
 
 if __name__ == "__main__":
-    sweep(StateFolder(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), time.time())
+    try:
+        sweep(StateFolder(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), time.time())
+    except (OSError, StoreError) as error:
+        sys.exit(f"cannot sweep the state folder: {error}")

@@ -26,7 +26,18 @@ _STALL = 0.02
 class Order:
     """One wanted gate, from the request until its process has ended."""
 
-    __slots__ = ("ended", "error", "exit", "gate", "job", "ready", "run", "settled", "unwanted")
+    __slots__ = (
+        "ended",
+        "error",
+        "exit",
+        "gate",
+        "job",
+        "ready",
+        "run",
+        "settled",
+        "timer",
+        "unwanted",
+    )
 
     def __init__(self, job: Job, run: Run) -> None:
         self.job = job
@@ -36,6 +47,7 @@ class Order:
         self.settled = False
         self.unwanted = False
         self.exit: tuple[int | None, float | None] | None = None
+        self.timer: asyncio.TimerHandle | None = None
         self.ready: Callable[[Order], None] | None = None
         self.ended: Callable[[int | None, float | None], None] | None = None
 
@@ -85,26 +97,21 @@ class Spawner:
             next_offer, self._prepared[0].run.due + _KEPT_FOR if self._prepared else math.inf
         )
 
-    def obtain(self, job: Job, run: Run, ready: Callable[[Order], None]) -> None:
-        """Call back with a gate or an error: at once, if it was prepared."""
+    def obtain(self, job: Job, run: Run) -> Order:
+        """The prepared order, if it is good. Else a new one: set `ready` to hear when it is."""
         order = self._orders.pop(run.id, None)
+        if order and not order.settled:
+            self._collect()
         if order and order.settled and order.gate and not order.exit and order.job is job:
             order.run = run
-            return ready(order)
+            return order
         if order:
             self.discard(order)
-        order = Order(job, run)
-        order.ready = ready
-        self._submit(order, self._urgent)
-        return None
+        return self._submit(Order(job, run), self._urgent)
 
     def discard_all(self) -> None:
         while self._orders:
             self.discard(self._orders.popitem()[1])
-
-    @property
-    def busy(self) -> bool:
-        return self._outstanding > 0
 
     def _still_useful(self, order: Order, now: float) -> bool:
         return order.run.id in self._orders and -2 * NOTICE < now - order.run.due < _KEPT_FOR
@@ -147,9 +154,9 @@ class Spawner:
             except Empty:
                 return
             try:
-                order = self._urgent.popleft()
+                order, urgent = self._urgent.popleft(), True
             except IndexError:
-                order = self._ahead.popleft()
+                order, urgent = self._ahead.popleft(), False
             try:
                 order.gate = (
                     None if order.unwanted else self._gatekeeper.spawn(order.job, order.run)
@@ -157,7 +164,7 @@ class Spawner:
             except StartError as error:
                 order.error = str(error)
             self._done.append(order)
-            if order.ready or not self._ahead:  # else the stall watch collects them in batches
+            if urgent or not self._ahead:  # else the stall watch collects them in batches
                 self._loop.call_soon_threadsafe(self._collect)
 
     def _collect(self) -> None:

@@ -23,6 +23,7 @@ from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.output import OutputFiles, OutputWriter
 
 _DISK_BLOCK = 4096
+_SLOWEST_SPAWN = 10.0
 
 
 class _Live:
@@ -63,12 +64,12 @@ class Supervisor:
         self._captures = Captures(system, self._pipes, self._wrote)
         self._ender = Ender(system)
         self._live: dict[str, _Live] = {}
-        self._launching: dict[str, tuple[str, str | None]] = {}  # the job, and why not to start it
+        self._launching: dict[str, Order] = {}
         self._gated: list[tuple[Order, Gate, _Live]] = []
 
     def running(self) -> dict[str, str]:
         """The job of each run."""
-        launching = {run_id: job for run_id, (job, _) in self._launching.items()}
+        launching = {run_id: order.job.name for run_id, order in self._launching.items()}
         return launching | {run_id: live.attempt.job for run_id, live in self._live.items()}
 
     @property
@@ -77,12 +78,20 @@ class Supervisor:
 
     @property
     def launching(self) -> bool:
-        return bool(self._launching or self._gated or self.spawner.busy)
+        return bool(self._launching or self._gated)
 
     def launch(self, job: Job, run: Run) -> None:
         """The attempt is saved to the journal. It starts at the `open_gates` after the commit."""
-        self._launching[run.id] = (job.name, None)
-        self.spawner.obtain(job, run, self._spawned)
+        order = self.spawner.obtain(job, run)
+        if order.settled:
+            return self._spawned(order)
+        self._launching[run.id], order.ready = order, self._spawned
+        if job.timeout is not None:
+            end = Exit(error="reading its folder, user or env_file took longer than its timeout")
+            order.timer = self._loop.call_later(
+                max(job.timeout, _SLOWEST_SPAWN), self._abandon, order, end
+            )
+        return None
 
     def open_gates(self) -> None:
         gated, self._gated = self._gated, []
@@ -96,8 +105,8 @@ class Supervisor:
                 self._exited(live, *order.exit)
 
     def end(self, run_id: str, why: str) -> None:
-        if run_id in self._launching:
-            self._launching[run_id] = (self._launching[run_id][0], why)
+        if order := self._launching.get(run_id):
+            self._abandon(order, Exit(ended_by="cancelled", detail=why))
         elif live := self._live.get(run_id):
             self._end(live, why)
 
@@ -155,20 +164,29 @@ class Supervisor:
 
     def _spawned(self, order: Order) -> None:
         job, run, gate = order.job, order.run, order.gate
-        cancelled = self._launching.pop(run.id)[1]
-        if gate and not cancelled:
+        self._launching.pop(run.id, None)
+        if order.timer:
+            order.timer.cancel()
+        if gate:
             attempt = Attempt(
                 job.name, run, gate.pid, gate.born, self.boot, self._pid, gate.pipe.name,
                 time.time(), time.monotonic(), job.timeout, job.kill_after, job.max_output,
             )  # fmt: skip
-            self._save_attempt(attempt)
             self._live[run.id] = live = _Live(attempt)
             self._gated.append((order, gate, live))
-        elif cancelled:
-            self.spawner.discard(order)
-            self.exits.append((job.name, run, Exit(ended_by="cancelled", detail=cancelled), None))
+            self._save(attempt)
         else:
-            self.exits.append((job.name, run, Exit(error=order.error), None))
+            self._report(job.name, run, Exit(error=order.error))
+
+    def _abandon(self, order: Order, end: Exit) -> None:
+        """Give up on a spawn, which may be hanging."""
+        if self._launching.get(order.run.id) is order:
+            del self._launching[order.run.id]
+            self.spawner.discard(order)
+            self._report(order.job.name, order.run, end)
+
+    def _report(self, job: str, run: Run, end: Exit, attempt: Attempt | None = None) -> None:
+        self.exits.append((job, run, end, attempt))
         self._stir()
 
     def _watch(self, live: _Live, pipe: Pipe | None, resume: bool) -> None:
@@ -237,8 +255,7 @@ class Supervisor:
             output_bytes=writer.total if writer else 0,
             truncated=bool(writer and writer.truncated),
         )
-        self.exits.append((attempt.job, attempt.run, end, attempt))
-        self._stir()
+        self._report(attempt.job, attempt.run, end, attempt)
 
     def _why_unknown(self, live: _Live) -> str:
         if live.exited_at is not None:

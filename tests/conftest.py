@@ -1,0 +1,20 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.harness import Pycron  # noqa: E402
+
+
+@pytest.fixture
+def pycron(tmp_path):
+    instance = Pycron(tmp_path)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture(params=["native", "portable"])
+def anywhere(request, pycron):
+    """Once on this system's own code, and once on the code that macOS runs."""
+    if request.param == "portable":
+        pycron.env["PYCRON_PORTABLE"] = "1"
+    return pycron

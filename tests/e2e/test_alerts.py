@@ -1,0 +1,197 @@
+"""Notifiers, pings and metrics, against real receivers on loopback."""
+
+import email
+import email.policy
+import json
+import signal
+import socket
+import threading
+import time
+import urllib.error
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.harness import free_port, json_lines, until
+
+
+class Receiver(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.requests, self.statuses, self.delay = [], [], 0
+        self.address = f"127.0.0.1:{self.server_port}"
+
+    @property
+    def alerts(self):
+        return [body["alert"] for _, body, _ in self.requests]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        time.sleep(self.server.delay)
+        self.server.requests.append((self.path, body, self.headers))
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def failing_once(notifier, command="echo oops; exit 3"):
+    return f"[notifiers.n]\n{notifier}\n[jobs.a]\non_start = true\nnotify = 'n'\ncommand = '''{command}'''\n"
+
+
+def test_a_job_failing_again_and_again_sends_one_alert_and_one_recovery(pycron, receiver):
+    pycron.env["TOKEN"] = "s3cret"
+    webhook = f'webhook = "http://me:pw@{receiver.address}/${{TOKEN}}"\noutput = "tail"'
+    pycron.run(failing_once(webhook, "seq 9999; [ -e mended ]") + 'every = "100ms"')
+    pycron.wait_for("finish", 10, outcome="failed")
+    (pycron.folder / "mended").touch()
+    pycron.wait_for("finish", 5, outcome="success")
+    pycron("stop")
+    assert receiver.alerts == ["failure", "recovery"]
+    path, body, headers = receiver.requests[0]
+    assert (path, headers["Authorization"]) == ("/s3cret", "Basic bWU6cHc=")
+    assert body.items() >= pycron.records("finish")[0].items()
+    assert len(body["output"]) == 2000 and body["output"].endswith("9999\n")
+
+
+def test_a_command_gets_the_record_and_no_output_by_default(pycron):
+    pycron.write(failing_once('command = "cat >> alerts"'))
+    pycron("run", "--once")
+    (alert,) = json_lines(pycron.read("alerts"))
+    assert (alert["alert"], alert["exit_code"], "output" in alert) == ("failure", 3, False)
+
+
+def test_mail_holds_the_output_and_no_text_can_forge_a_header(pycron):
+    sendmail = pycron.folder / "sendmail"
+    sendmail.write_text('#!/bin/sh\necho "$@" > arguments; cat > mail')
+    sendmail.chmod(0o755)
+    pycron.env["PATH"] = f"{pycron.folder}:{pycron.env['PATH']}"
+    pycron.env["PYCRON_NODE"] = "x\r\nBcc: a@evil.test =?utf-8?q?=0ABcc:_b@evil.test?="
+    text = failing_once(
+        'mail = "me@example.org, root"', r'printf "\r\n.\nBcc: c@evil.test\n"; exit 1'
+    )
+    pycron.write(text.replace("jobs.a", 'jobs."备份"'))
+    pycron("run", "--once")
+    mail = email.message_from_string(pycron.read("mail"), policy=email.policy.default)
+    assert pycron.read("arguments") == "-i -- me@example.org root\n"
+    assert "Bcc" not in mail and "备份" in mail["Subject"] and "\n" not in mail["Subject"]
+    assert "\n.\nBcc: c@evil.test" in mail.get_content()
+
+
+def test_apprise(pycron, receiver):
+    pycron.write(failing_once(f'apprise = "json://{receiver.address}/"'))
+    pycron("run", "--once")
+    ((_, body, _),) = receiver.requests
+    assert body["type"] == "failure" and "exit code 3" in body["title"]
+
+
+def test_ping_reports_start_success_and_failure_in_order(pycron, receiver):
+    pycron.run(f'[jobs.a]\ncommand = "exit $CODE"\nping = "http://{receiver.address}/uuid?k=v"')
+    for code in (0, 1):
+        pycron("trigger", "a", "--wait", "--env", f"CODE={code}", status=code)
+    pycron("stop")
+    assert [path for path, *_ in receiver.requests] == [
+        f"/uuid{end}?k=v" for end in ("/start", "", "/start", "/fail")
+    ]
+
+
+def test_a_failed_delivery_is_tried_again_and_a_redirect_is_a_failure(pycron, receiver):
+    receiver.statuses = [302]
+    pycron.write(failing_once(f'webhook = "http://{receiver.address}"'))
+    pycron("run", "--once")
+    assert receiver.alerts == ["failure", "failure"] and pycron.notices("alert_failed") == []
+
+
+def test_receivers_that_hang_refuse_or_dawdle_delay_nothing_and_no_url_is_logged(pycron, receiver):
+    receiver.delay = 1
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        addresses = {
+            "hangs": f"127.0.0.1:{deaf.getsockname()[1]}",
+            "refuses": f"127.0.0.1:{free_port()}",
+            "slow": receiver.address,
+        }
+        notifiers = "".join(
+            f'[notifiers.{n}]\nwebhook = "http://{to}/s3cret"\n' for n, to in addresses.items()
+        )
+        pycron.run(
+            f'{notifiers}[jobs.a]\nevery = "100ms"\ncommand = "false"\nnotify = {list(addresses)}'
+        )
+        pycron.wait_for("finish", 30)
+        assert receiver.alerts == ["failure"] and pycron.notices("alert_failed") == []
+        pycron("stop")
+    assert {each["notifier"] for each in pycron.notices("alert_failed")} == {"hangs", "refuses"}
+    logged = pycron.read("state/runs.jsonl") + pycron.read("stdout") + pycron.read("stderr")
+    assert "s3cret" not in logged and "127.0.0.1" not in logged
+
+
+def test_a_failure_during_shutdown_still_alerts(pycron, receiver):
+    receiver.delay = 0.5
+    job = failing_once(
+        f'webhook = "http://{receiver.address}"', "until [ -e go ]; do sleep 0.05; done; false"
+    )
+    scheduler = pycron.run(job)
+    scheduler.terminate()
+    pycron.wait_for("scheduler", what="stopping")
+    (pycron.folder / "go").touch()
+    assert scheduler.wait(30) == 0 and receiver.alerts == ["failure"]
+
+
+def test_a_failed_reload_alerts(pycron, receiver):
+    pycron.run(f'[settings]\nnotify = "n"\n[notifiers.n]\nwebhook = "http://{receiver.address}"')
+    pycron.write("broken")
+    pycron("reload", status=2)
+    assert until(lambda: receiver.alerts) == ["reload_failed"]
+
+
+def get(port, path):
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"http://127.0.0.1:{port}{path}"
+        ) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def test_prometheus_reads_the_metrics(pycron):
+    port = free_port()
+    pycron.run(f'[settings]\nmetrics = "{port}"\n[jobs."备份"]\non_start = true\ncommand = "true"')
+    pycron.wait_for("finish")
+    pycron("status")
+    families = text_string_to_metric_families(get(port, "/metrics")[1])
+    samples = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert samples["pycron_runs_total", "备份", "success"] == 1
+    assert samples["pycron_runs_waiting", "备份"] == 0
+    assert samples["pycron_start_delay_seconds_bucket", "+Inf"] == 1
+    assert samples["pycron_last_success_timestamp_seconds", "备份"] == pytest.approx(
+        time.time(), abs=60
+    )
+    assert (get(port, "/healthz"), get(port, "/")[0]) == ((200, "ok\n"), 404)
+
+
+def test_healthz_fails_when_the_loop_has_stopped_turning(pycron):
+    port = free_port()
+    (pycron.folder / "sitecustomize.py").write_text(
+        "import signal, time\nsignal.signal(signal.SIGUSR1, lambda *_: time.sleep(15))"
+    )
+    pycron.env["PYTHONPATH"] = str(pycron.folder)
+    scheduler = pycron.run(f'[settings]\nmetrics = "{port}"')
+    assert get(port, "/healthz")[0] == 200
+    scheduler.send_signal(signal.SIGUSR1)
+    assert "has not turned" in until(
+        lambda: (answer := get(port, "/healthz"))[0] == 503 and answer[1]
+    )
+    until(lambda: get(port, "/healthz")[0] == 200)

@@ -1,0 +1,305 @@
+"""What a job's process gets, and how it ends."""
+
+import json
+import os
+import pwd
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import needs
+from tests.support.harness import alive, json_lines, until
+from tests.support.times import at
+
+
+def run_once(pycron, keys, **options):
+    """The finish record and the output of a job that runs at the scheduler's start."""
+    pycron.write(f"[jobs.a]\non_start = true\n{keys}")
+    pycron("run", "--once", **options)
+    return pycron.records("finish")[-1], pycron("logs", "a", "--raw", status=None).stdout
+
+
+def test_a_job_runs_at_its_slots_and_never_before(anywhere):
+    anywhere.run(
+        '[jobs.a]\nevery = "200ms"\ncommand = "echo $PYCRON_JOB $PYCRON_RUN $PYCRON_SCHEDULED $PYCRON_ATTEMPT"'
+    )
+    finish = anywhere.wait_for("finish", 4)
+    assert (
+        anywhere("logs", "a", "--run", finish["run"]).stdout
+        == f"a {finish['run']} {finish['scheduled']} 1\n"
+    )
+    assert all(at(each["started"]) >= at(each["scheduled"]) for each in anywhere.records("finish"))
+    assert set(finish) == {
+        "v", "ts", "event", "job", "run", "attempt", "trigger", "scheduled", "node", "started", "delay",
+        "duration", "outcome", "exit_code", "signal", "cpu", "output_bytes", "truncated", "will_retry",
+    }  # fmt: skip
+    assert anywhere.state.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        'echo "$0" $# $? "$-"; cat; nosuchprogram',
+        "echo one\nif then",
+        "echo (",
+        "kill -USR1 $$",
+        "sh -c 'kill -9 $$'",
+        "# only a comment",
+        "echo out; echo err > /dev/stderr; echo 100% >&2; exit 3",
+        "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL -e ^LC_CTYPE | sort; ls /dev/fd/; umask; ulimit -n",
+    ],
+)
+def test_a_job_cannot_tell_that_it_was_gated(pycron, shell, command):
+    pycron.env |= {"odd.name": "a b", "PWD": str(pycron.folder)}
+
+    def limit():
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (200, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        )
+
+    setting = {"umask": 0o027, "preexec_fn": limit}
+    finish, output = run_once(
+        pycron, f'shell = "{shell}"\ncommand = {json.dumps(command)}', **setting
+    )
+    plain = subprocess.run(
+        [shell, "-c", command], cwd=pycron.folder, env=pycron.env, text=True, stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **setting,
+    )  # fmt: skip
+    code = finish["exit_code"] if finish["signal"] is None else -getattr(signal, finish["signal"])
+    assert (code, output) == (plain.returncode, plain.stdout)
+
+
+def test_a_daemons_job_has_its_own_session_default_signals_and_the_callers_umask(pycron):
+    (pycron.folder / "probe.py").write_text(
+        "import os, resource, signal as s\n"
+        "numbers = (s.SIGHUP, s.SIGQUIT, s.SIGTSTP, s.SIGTTOU, s.SIGTERM)\n"
+        "print(os.getsid(0) == os.getpid(), {int(s.getsignal(n)) for n in numbers},\n"
+        "      s.pthread_sigmask(s.SIG_BLOCK, ()), oct(os.umask(0)), resource.getrlimit(resource.RLIMIT_CORE))"
+    )
+    pycron.write(f'[jobs.a]\ncommand = ["{sys.executable}", "probe.py"]')
+    pycron("start", umask=0o037, prefix=["sh", "-c", "trap '' HUP QUIT; exec \"$@\"", "sh"])
+    core = resource.getrlimit(resource.RLIMIT_CORE)
+    assert pycron("trigger", "a", "--wait").stdout == f"True {{0}} set() 0o37 {core}\n"
+
+
+def test_environment_order_stdin_folder_and_nice(pycron):
+    pycron.env |= {"A": "scheduler", "B": "scheduler", "C": "scheduler"}
+    (pycron.folder / "sub").mkdir()
+    (pycron.folder / ".env").write_bytes(b"\xef\xbb\xbfB=file$A\r\nexport C='file'\r\n")
+    keys = f"""
+        command = "echo $A $B $C ${{PWD##*/}}; wc -c; ps -o nice= -p $$"
+        env_file = ".env"
+        env.C = "$job"
+        cwd = "sub"
+        nice = 3
+        stdin = "{"x" * 200_000}"
+    """
+    niceness = str(min(os.nice(0) + 3, 19))
+    assert run_once(pycron, keys)[1].split() == [
+        "scheduler",
+        "file$A",
+        "$job",
+        "sub",
+        "200000",
+        niceness,
+    ]
+
+
+def test_another_user_gets_their_groups_and_a_minimal_environment(pycron):
+    needs.root()
+    pycron.env["SECRET"] = "root's"
+    nobody = pwd.getpwnam("nobody")
+    keys = 'user = "nobody"\ncwd = "/"\ncommand = "id -u; id -G; echo $HOME $LOGNAME $USER $SECRET > /dev/stderr"'
+    groups = map(str, os.getgrouplist("nobody", nobody.pw_gid))
+    assert run_once(pycron, keys)[1].split() == [
+        str(nobody.pw_uid),
+        *groups,
+        nobody.pw_dir,
+        "nobody",
+        "nobody",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('command = ["hunter2"]', "program was not found"),
+        ('command = ["./jobs.toml"]', "not executable"),
+        ('command = ["./script"]', "Windows line endings"),
+        ('command = "true"\nshell = "/no/such"', "shell was not found"),
+        ('command = "true"\ncwd = "/no/such"', "/no/such"),
+        ('command = "true"\nuser = "nosuchuser"', "no user nosuchuser"),
+        ('command = "true"\nenv_file = "script"', "script:3 is not NAME=value"),
+    ],
+)
+def test_what_cannot_start_is_an_error_record(pycron, keys, words):
+    (pycron.folder / "script").write_bytes(b"#!/bin/sh\r\n\r\necho hunter2\r\n")
+    (pycron.folder / "script").chmod(0o755)
+    finish, _ = run_once(pycron, f"{keys}\nretries = 2")
+    assert (finish["outcome"], finish["will_retry"]) == ("error", False)
+    assert words in finish["error"] and "hunter2" not in finish["error"]
+
+
+def test_a_job_that_ignores_term_and_its_children_are_gone_after_the_timeout(anywhere):
+    escapee = f"{sys.executable} -c 'import os, time; os.setsid(); time.sleep(99)'"
+    command = f"trap '' TERM; sleep 99 & echo $!; {escapee} & echo $!; echo $$; wait"
+    finish, output = run_once(
+        anywhere, f'command = "{command}"\ntimeout = "1s"\nkill_after = "300ms"'
+    )
+    assert (finish["outcome"], finish["signal"]) == ("timeout", "SIGKILL")
+    assert finish["duration"] >= 1.3
+    assert [alive(pid) for pid in output.split()] == [False] * 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's variables")
+def test_a_timeout_finds_an_orphan_in_another_session(pycron):
+    command = "(trap '' TERM; setsid sleep 99 & echo $!); sleep 99"
+    finish, output = run_once(
+        pycron, f'command = "{command}"\ntimeout = "500ms"\nkill_after = "200ms"'
+    )
+    assert finish["outcome"] == "timeout" and not alive(int(output))
+
+
+def test_a_background_child_neither_holds_the_run_open_nor_blocks_afterwards(anywhere):
+    child = "until [ -e go ]; do sleep 0.05; done; head -c 3000000 /dev/zero; echo yes > done"
+    finish, _ = run_once(anywhere, f'command = "({child}) &"')
+    assert finish["outcome"] == "success"
+    (anywhere.folder / "go").touch()
+    assert until(lambda: anywhere.read("done")) == "yes\n"
+
+
+def resident_kb(pid):
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)]))
+
+
+@pytest.mark.parametrize("flags", [["--quiet"], []])
+def test_50_mb_of_binary_output_leaves_memory_flat(pycron, flags):
+    command = "printf first; head -c 50000000 /dev/urandom; printf last"
+    scheduler = pycron.run(
+        f'[jobs.a]\ncommand = "{command}"\nmax_output = "1MB"', *flags, stdout=subprocess.DEVNULL
+    )
+    sizes = [resident_kb(scheduler.pid)]
+    pycron("trigger", "a")
+    until(lambda: sizes.append(resident_kb(scheduler.pid)) or pycron.records("finish"), 120)
+    assert max(sizes) - sizes[0] < 10_000
+    (finish,) = pycron.records("finish")
+    assert (finish["output_bytes"], finish["truncated"]) == (50_000_009, True)
+    kept = pycron("logs", "a", "--raw", text=False).stdout
+    gap = b"\n[pycron: 49,000,009 bytes left out]\n"
+    assert (
+        kept[:5] + kept[-4:] == b"firstlast"
+        and kept.index(gap) == 500_000 == len(kept) - len(gap) - 500_000
+    )
+
+
+def test_no_command_variable_or_output_reaches_the_run_log(pycron):
+    pycron.run("""
+        [defaults]
+        env.TOKEN = "hunter2"
+        [jobs.a]
+        command = "echo $TOKEN hunter2; exit 1"
+        [jobs.b]
+        command = ["hunter2", "hunter2"]
+    """)
+    pycron("trigger", "a", "--wait", "--env", "MORE=hunter2", status=1)
+    pycron("trigger", "b", "--wait", status=1)
+    pycron.write('[jobs.a]\ncommand = hunter2\nenv.A = ["hunter2"]\nping = "hunter2"')
+    pycron("reload", status=2)
+    pycron.wait_for("scheduler", what="reload_failed")
+    assert "hunter2" not in pycron.read("state/runs.jsonl")
+
+
+def test_json_shows_the_records_and_the_output(pycron):
+    pycron.write("[jobs.a]\non_start = true\ncommand = \"printf 'é\\\\377\\\\nno newline'\"")
+    events = json_lines(pycron("run", "--once", "--json").stdout)
+    assert [each["line"] for each in events if each["event"] == "output"] == [
+        "é\ufffd",
+        "no newline",
+    ]
+    assert [each for each in events if each["event"] != "output"] == pycron.records()
+
+
+def test_a_stop_waits_for_jobs_and_a_second_signal_ends_them(anywhere):
+    scheduler = anywhere.run("""
+        [jobs.brief]
+        on_start = true
+        command = "until [ -e go ]; do sleep 0.05; done"
+        [jobs.long]
+        on_start = true
+        command = "sleep 99"
+    """)
+    scheduler.send_signal(signal.SIGINT)
+    assert anywhere.wait_for("scheduler", what="stopping")["running"] == ["brief", "long"]
+    anywhere("trigger", "brief", status=1)
+    (anywhere.folder / "go").touch()
+    assert anywhere.wait_for("finish")["outcome"] == "success"
+    scheduler.terminate()
+    assert scheduler.wait(30) == 0
+    assert anywhere.records("finish", job="long")[0]["outcome"] == "cancelled"
+    assert "once these have ended: brief, long" in anywhere.read("stdout")
+
+
+def test_shutdown_timeout(pycron):
+    pycron.run(
+        '[settings]\nshutdown_timeout = "200ms"\n[jobs.a]\non_start = true\ncommand = "sleep 99"'
+    )
+    assert "Waiting for a" in pycron("stop").stdout
+    assert pycron.records("finish")[0]["outcome"] == "cancelled"
+
+
+def test_a_start_that_hangs_delays_no_other_job(pycron):
+    os.mkfifo(pycron.folder / "hangs")
+    stuck = "".join(
+        f'[jobs.stuck{n}]\non_start = true\ncommand = "true"\nenv_file = "hangs"\n'
+        for n in range(3)
+    )
+    scheduler = pycron.run(stuck + '[jobs.fine]\nevery = "100ms"\ncommand = "true"')
+    pycron.wait_for("finish", 5, job="fine")
+    assert {each["job"] for each in pycron.records("finish")} == {"fine"}
+    pycron("stop", "--now")
+    assert scheduler.wait(30) == 0
+
+
+FLOOD = """
+    [jobs.flood]
+    on_start = true
+    command = "seq 1000000"
+    [jobs.tick]
+    every = "100ms"
+    command = "true"
+"""
+
+
+def test_a_slow_reader_slows_only_the_job_that_prints_and_loses_nothing(pycron):
+    scheduler = pycron.run(FLOOD, stdout=subprocess.PIPE)
+    seen = []
+    until(
+        lambda: (
+            seen.append(scheduler.stdout.read1(8192))
+            or len(pycron.records("finish", job="tick")) > 30
+        )
+    )
+    assert pycron.records("finish", job="flood") == []
+    scheduler.terminate()
+    text = b"".join([*seen, scheduler.stdout.read()]).decode()
+    assert text.count(" │ ") == 1_000_000 and pycron.notices("output_dropped") == []
+
+
+def test_a_stopped_reader_stalls_nothing_and_dropped_lines_are_counted(pycron):
+    scheduler = pycron.run(FLOOD, stdout=subprocess.PIPE)
+    assert pycron.wait_for("finish", job="flood")["output_bytes"] == 6_888_896
+    scheduler.terminate()
+    assert scheduler.wait(30) == 0
+    shown = scheduler.stdout.read().decode(errors="replace").count(" │ ")
+    assert 1_000_000 <= shown + pycron.notices("output_dropped")[0]["lines"] < 1_030_000
+
+
+def test_a_reader_that_has_gone_stops_no_job(pycron):
+    scheduler = pycron.run(FLOOD, stdout=subprocess.PIPE)
+    scheduler.stdout.close()
+    assert pycron.wait_for("finish", job="flood")["outcome"] == "success"
+    assert pycron.wait_for("finish", len(pycron.records("finish")) + 3)

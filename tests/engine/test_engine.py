@@ -1,0 +1,317 @@
+"""Each rule by example, on a virtual clock that starts at 12:00 on 4 January 2027."""
+
+from collections import Counter
+from itertools import count
+
+import pytest
+
+from pycron_cli.engine.context import Context
+from pycron_cli.engine.effects import Alert, End, Exit, Launch, Refused
+from pycron_cli.engine.engine import Engine
+from pycron_cli.model.records import Finish, Notice, Skip, Start
+from pycron_cli.model.slots import due_time
+from tests.support.jobfiles import config_of
+from tests.support.times import at
+
+NOON = at("2027-01-04T12:00Z")
+HOUR = 3600
+
+
+class Bench:
+    def __init__(self, head="", **jobs):
+        self.now, self.effects, self.running = NOON, [], {}
+        self.engine = Engine(Context("node", "seed", "boot", (f"r{n}" for n in count(1)).__next__))
+        self.load(head, **jobs)
+
+    def load(self, head="", **jobs):
+        tables = "".join(f'{name} = {{ command = "x", {keys} }}\n' for name, keys in jobs.items())
+        config = config_of(f'{head}\n[defaults]\ntimezone = "UTC"\n[jobs]\n{tables}')
+        self.engine.configure(config.settings.max_parallel, config.pools)
+        for order, job in enumerate(config.jobs):
+            self.engine.put(job, order, self.now)
+        self.turn()
+
+    def turn(self):
+        for change in self.engine.decide(self.now):
+            self.effects += change.effects
+            self.running |= {e.run.id: e for e in change.effects if isinstance(e, Launch)}
+
+    def wait(self, seconds, succeed=False):
+        end = self.now + seconds
+        while self.now < end:
+            self.now = min(end, self.engine.next_wake())
+            self.turn()
+            while succeed and self.running:
+                self.finish()
+
+    def freeze(self, seconds):
+        self.now += seconds
+        self.turn()
+
+    def step(self, seconds):
+        self.now += seconds
+        self.engine.clock_stepped(seconds, self.now)
+        self.turn()
+
+    def finish(self, code=0, **how):
+        launch = self.running.pop(next(iter(self.running)))
+        end = Exit(self.now, 0, code, **how)
+        record = self.engine.report(launch.job.name, launch.run, end, self.now)
+        self.effects.append(record)
+        self.engine.conclude(record, self.now)
+        self.turn()
+        return record
+
+    def of(self, kind):
+        return [effect for effect in self.effects if isinstance(effect, kind)]
+
+    @property
+    def starts(self):
+        return [start.scheduled[11:16] for start in self.of(Start)]
+
+    @property
+    def skips(self):
+        return [(skip.reason, skip.scheduled[11:16], skip.count) for skip in self.of(Skip)]
+
+    @property
+    def alerts(self):
+        return [alert.kind for alert in self.of(Alert)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "starts", "skipped"),
+    [
+        ('overlap = "skip"', ["12:01"], ["12:02", "12:03", "12:04"]),
+        ('overlap = "queue"', ["12:01", "12:02"], ["12:03", "12:04"]),
+        ('overlap = "replace"', ["12:01", "12:04"], []),
+        ('overlap = "allow", max_instances = 3', ["12:01", "12:02", "12:03"], ["12:04"]),
+    ],
+)
+def test_overlap(keys, starts, skipped):
+    bench = Bench(a=f'every = "1m", {keys}')
+    bench.wait(250)
+    bench.finish()
+    assert bench.starts == starts
+    assert bench.skips == [("overlap", slot, 1) for slot in skipped]
+    assert {skip.blocked_by for skip in bench.of(Skip)} <= {"r1"}
+    assert {end.run_id for end in bench.of(End)} == ({"r1"} if "replace" in keys else set())
+
+
+@pytest.mark.parametrize(
+    ("keys", "frozen_for", "starts", "missed"),
+    [
+        ("", 3 * HOUR + 60, ["15:00"], ("13:00", 2)),
+        ("", 3 * HOUR + 61, [], ("13:00", 3)),
+        (', max_late = "10m"', 3 * HOUR + 600, ["15:00"], ("13:00", 2)),
+        (', catch_up = "last"', 3 * HOUR + 900, ["15:00"], ("13:00", 2)),
+        (', catch_up = "last", catch_up_within = "5m"', 3 * HOUR + 900, [], ("13:00", 3)),
+        (
+            ', catch_up = "all", catch_up_within = "2h"',
+            3 * HOUR + 900,
+            ["14:00", "15:00"],
+            ("13:00", 1),
+        ),
+    ],
+)
+def test_slots_noticed_late(keys, frozen_for, starts, missed):
+    bench = Bench(a=f'every = "1h"{keys}')
+    bench.freeze(frozen_for)
+    bench.wait(1, succeed=True)
+    assert (bench.starts, bench.skips) == (starts, [("missed", *missed)])
+
+
+def test_the_backlog_keeps_the_newest_thousand_and_new_slots_join_it():
+    bench = Bench(a='every = "1m", catch_up = "all"')
+    bench.freeze(1500 * 60)
+    bench.wait(60)
+    assert len(bench.running) == 1
+    bench.wait(1, succeed=True)
+    assert bench.skips == [("missed", "12:01", 500)]
+    slots = [at(start.scheduled) for start in bench.of(Start)]
+    assert slots == [NOON + 60 * n for n in range(501, 1502)]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "setback", "repeats"),
+    [
+        ("0 * * * *", 60, False),
+        ("0 * * * *", 61, True),
+        ("0 13 * * *", 3 * HOUR, False),
+        ("0 13 * * *", 3 * HOUR + 1, True),
+    ],
+)
+def test_clock_set_back(schedule, setback, repeats):
+    bench = Bench(a=f'schedule = "{schedule}"')
+    bench.wait(HOUR + 10, succeed=True)
+    bench.step(-setback)
+    bench.wait(setback, succeed=True)
+    assert bench.starts.count("13:00") == 1 + repeats
+
+
+def test_a_clock_step_keeps_the_length_of_a_retry_delay():
+    bench = Bench(a='at = 2027-01-04T12:00:01, retries = 1, retry_delay = "100s"')
+    bench.wait(1)
+    bench.finish(1)
+    bench.step(HOUR)
+    assert 100 <= bench.engine.next_wake() - bench.now <= 110
+
+
+def test_retry_delays_double_up_to_their_limit():
+    bench = Bench(a='at = 2027-01-04T12:00:01, retries = 4, retry_max_delay = "50s"')
+    bench.wait(1)
+    for delay in (10, 20, 40, 50):
+        assert bench.finish(1).will_retry
+        wait = bench.engine.next_wake() - bench.now
+        assert delay <= wait <= delay * 1.1
+        bench.wait(wait)
+    assert not bench.finish(1).will_retry
+    assert [start.attempt for start in bench.of(Start)] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("how", "outcome", "retried"),
+    [
+        ({"code": 3}, "success", False),
+        ({"code": 0}, "failed", True),
+        ({"code": 7}, "failed", False),
+        ({"code": 3, "ended_by": "timeout"}, "timeout", True),
+        ({"code": None, "error": "no"}, "error", False),
+        ({"code": None}, "unknown", False),
+    ],
+)
+def test_outcomes(how, outcome, retried):
+    bench = Bench(a='every = "1m", retries = 1, success_codes = 3, no_retry_codes = 7')
+    bench.wait(60)
+    finish = bench.finish(**how)
+    assert (finish.outcome, finish.will_retry) == (outcome, retried)
+
+
+NOTIFIED = '[notifiers.n]\ncommand = "x"'
+
+
+def test_a_new_slot_ends_a_pending_retry_and_makes_its_failure_final():
+    bench = Bench(NOTIFIED, a='every = "1m", retries = 1, retry_delay = "1h", notify = "n"')
+    bench.wait(60)
+    bench.finish(1)
+    assert bench.alerts == []
+    bench.wait(60)
+    assert [notice.what for notice in bench.of(Notice)] == ["retry_dropped"]
+    assert (bench.starts, bench.alerts) == (["12:01", "12:02"], ["failure"])
+
+
+def test_under_catch_up_all_a_new_slot_waits_for_the_retry():
+    bench = Bench(a='every = "1m", retries = 1, retry_delay = "70s", catch_up = "all"')
+    bench.wait(60)
+    bench.finish(1)
+    bench.wait(80, succeed=True)
+    assert bench.starts == ["12:01", "12:01", "12:02"]
+
+
+def test_waiting_runs_start_by_priority_then_slot_then_file_order():
+    def job(minute, priority=0):
+        return f'at = 2027-01-04T12:0{minute}:00, pool = "db", priority = {priority}'
+
+    bench = Bench(
+        "[pools]\ndb = 1", late=job(3), b=job(2), a=job(2), urgent=job(4, -1), first=job(1)
+    )
+    bench.wait(9 * HOUR)
+    bench.wait(1, succeed=True)
+    assert [start.job for start in bench.of(Start)] == ["first", "urgent", "b", "a", "late"]
+    assert [start.waited_for for start in bench.of(Start)] == [None, *["pool:db"] * 4]
+
+
+def test_max_parallel():
+    bench = Bench("[settings]\nmax_parallel = 1", a='every = "1h"', b='every = "1h", priority = -1')
+    bench.wait(HOUR)
+    bench.finish()
+    assert [(s.job, s.waited_for) for s in bench.of(Start)] == [("b", None), ("a", "max_parallel")]
+
+
+def test_fixed_delay_counts_from_the_end_of_each_run():
+    bench = Bench(a='fixed_delay = "10m"')
+    bench.wait(300)
+    bench.finish(1)
+    bench.wait(HOUR)
+    assert (bench.starts, bench.skips) == (["12:00", "12:15"], [])
+
+
+def test_after_success_waits_for_each_job_to_succeed_anew():
+    bench = Bench(a='every = "1m"', b='every = "3m"', c='after_success = ["a", "b"]')
+    bench.wait(400, succeed=True)
+    assert [s.scheduled[11:16] for s in bench.of(Start) if s.job == "c"] == ["12:03", "12:06"]
+
+
+def test_jitter_is_steady_bounded_and_where_lateness_is_judged_from():
+    bench = Bench(a='every = "1h", jitter = "30m"')
+    job = bench.engine.entries["a"].job
+    bench.wait(50 * HOUR + 1800, succeed=True)
+    offsets = [at(start.ts) - at(start.scheduled) for start in bench.of(Start)]
+    assert len(offsets) == 50 and 0 <= min(offsets) < 300 and 1500 < max(offsets) < 1800
+    assert offsets[0] == pytest.approx(due_time(job, NOON + HOUR, "seed") - NOON - HOUR, abs=1e-5)
+    assert due_time(job, NOON, "seed") != due_time(job, NOON, "another machine")
+
+
+def test_paused_slots_are_recorded_and_never_caught_up():
+    bench = Bench(a='every = "1m", catch_up = "all"')
+    bench.engine.pause("a", NOON + 150, bench.now)
+    bench.freeze(250)
+    bench.wait(1, succeed=True)
+    assert (bench.skips, bench.starts) == ([("paused", "12:01", 2)], ["12:03", "12:04"])
+
+
+def test_a_pause_holds_a_retry_but_not_a_trigger():
+    bench = Bench(a="at = 2027-01-04T12:00:01, retries = 1", b="enabled = false")
+    bench.wait(1)
+    bench.finish(1)
+    for name in "ab":
+        bench.engine.pause(name, None, bench.now)
+    bench.engine.trigger("b", "manual", None, (), bench.now)
+    bench.wait(HOUR)
+    assert list(bench.running) == ["manual"]
+    with pytest.raises(Refused, match="run manual of b is running"):
+        bench.engine.trigger("b", "again", None, (), bench.now)
+    bench.engine.resume("a", bench.now)
+    bench.turn()
+    assert list(bench.running) == ["manual", "r1"]
+
+
+def test_a_rescheduled_job_has_missed_nothing_and_a_disabled_one_loses_its_unstarted_runs():
+    bench = Bench(a='every = "1d", catch_up = "all"', b='every = "1h", overlap = "queue"')
+    bench.wait(2 * HOUR + 30)
+    bench.load(a='every = "1m", catch_up = "all"', b='every = "1h", enabled = false')
+    assert (bench.skips, bench.starts) == ([], ["13:00"])
+    assert [(f.outcome, f.detail) for f in bench.of(Finish)] == [
+        ("cancelled", "the job was disabled")
+    ]
+
+
+def test_failures_alert_once_an_hour_and_recovery_once():
+    bench = Bench(NOTIFIED, a='every = "1m", notify = "n", notify_after_failures = 3')
+    for code in [1] * 2 + [0] + [1] * 70 + [0] * 3:
+        bench.wait(60)
+        bench.finish(code)
+    assert [(a.kind, a.record.scheduled[11:16]) for a in bench.of(Alert)] == [
+        ("failure", "12:06"), ("failure", "13:06"), ("recovery", "13:14"),
+    ]  # fmt: skip
+
+
+def test_stuck_and_missed_alert_once_until_the_next_success():
+    bench = Bench(NOTIFIED, a='every = "1h", notify = "n"')
+    for expected in (["stuck", "missed"], ["stuck", "missed"] * 2):
+        bench.wait(6 * HOUR)
+        bench.freeze(HOUR + 900)
+        bench.freeze(HOUR)
+        bench.finish()
+        assert bench.alerts == expected
+
+
+def test_nodes_share_slots_evenly_and_exactly_one_goes_first():
+    contexts = [Context(name, "", "", None) for name in ("web-1", "web-2", "web-3")]
+    firsts = Counter()
+    for context in contexts:
+        context.live_nodes = frozenset(each.node for each in contexts)
+    for slot in range(3000):
+        waits = {each.deference("job", NOON + slot, 60): each.node for each in contexts}
+        assert sorted(waits) == [0, 0.25, 0.5]
+        firsts[waits[0]] += 1
+    assert all(900 < share < 1100 for share in firsts.values())

@@ -1,0 +1,144 @@
+import os
+import random
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+from pycron_cli.model.config import Settings
+from pycron_cli.model.records import instant_of, notice
+from pycron_cli.model.state import JobState, Result
+from pycron_cli.store import output
+from pycron_cli.store.database import read_saved
+from pycron_cli.store.folder import StateFolder, StoreError
+from pycron_cli.store.journal import Journal
+from pycron_cli.store.output import OutputFiles, OutputReader, OutputWriter
+from pycron_cli.store.reading import LogFollower, newest_first, oldest_first, quoted
+from pycron_cli.store.retention import sweep
+from pycron_cli.store.runlog import rotated_segments
+from tests.support.records import finish
+
+
+@pytest.fixture
+def folder(tmp_path):
+    made = StateFolder(str(tmp_path / "odd ?#% name"))
+    made.create()
+    return made
+
+
+def opened(folder, **settings):
+    journal = Journal(folder)
+    journal.open()
+    journal.log.settings = Settings(**settings)
+    return journal
+
+
+def log(journal, *records):
+    for record in records:
+        journal.record(record)
+    journal.commit()
+    journal.publish()
+
+
+def test_a_crash_anywhere_in_an_append_loses_and_repeats_nothing(folder):
+    records = [finish("a", f"r{n}") for n in range(3)]
+    log(opened(folder), *records)
+    whole = Path(folder.log).read_bytes()
+    for cut in (*range(0, len(whole), 37), whole.index(b"\n"), len(whole) - 1, len(whole)):
+        Path(folder.log).unlink()
+        log(opened(folder))
+        assert list(oldest_first(folder)) == records
+        Path(folder.log).write_bytes(whole[:cut])
+        log(opened(folder))
+        assert list(oldest_first(folder)) == records
+
+
+def test_rotation_keeps_order_for_every_reader_even_if_the_clock_goes_back(folder, monkeypatch):
+    journal, followed = opened(folder, max_disk=1_000_000), []
+    follower = LogFollower(folder, quoted("rare"))
+    records = [finish("rare" if n % 97 == 0 else "usual", f"r{n}") for n in range(2000)]
+    for index, record in enumerate(records):
+        monkeypatch.setattr(time, "time", lambda index=index: 1.8e9 - index)
+        log(journal, record)
+        followed += follower.read() if index % 20 == 19 else []
+    rare = [record for record in records if record.job == "rare"]
+    assert len(rotated_segments(folder)) > 10
+    assert list(oldest_first(folder)) == records == list(newest_first(folder))[::-1]
+    assert list(newest_first(folder, quoted("rare")))[::-1] == rare == followed
+
+
+def test_readers_pass_over_damage_and_read_very_long_lines(folder):
+    long = notice(1.8e9, "reloaded", added=["x" * 100] * 9000)
+    log(opened(folder), finish("a", "r1"), long)
+    with open(folder.log, "ab") as file:
+        file.write(b'\0\xff\n[1]\n{"event":"future"}\n{"event":"fin')
+    assert list(newest_first(folder)) == [long, finish("a", "r1")]
+
+
+def test_state_from_a_newer_version_is_refused_and_left_alone(folder):
+    opened(folder)
+    sqlite3.connect(folder.database).execute("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="newer pycron"):
+        opened(folder)
+    assert not list(Path(folder.path).glob("*corrupt*"))
+
+
+def test_output_keeps_its_first_and_last_halves_through_restarts(folder, monkeypatch):
+    monkeypatch.setattr(output, "_SMALLEST_PIECE", 8)
+    monkeypatch.setattr(output, "_LARGEST_PIECE", 40)
+    rng = random.Random(8)
+    for case in range(300):
+        limit, data = rng.choice([1, 2, 31, 200]), rng.randbytes(rng.randrange(500))
+        files = OutputFiles(folder, "job", f"run{case}", 1)
+        writer, position = OutputWriter(files, limit), 0
+        while position < len(data):
+            step = rng.randint(1, 90)
+            writer.write(data[position : position + step])
+            position += step
+            if rng.random() < 0.1:
+                writer = OutputWriter(files, limit, resume=True)
+        writer.close()
+        gap = f"\n[pycron: {len(data) - limit:,} bytes left out]\n".encode()
+        cut = data[: limit // 2] + gap + data[limit // 2 - limit :]
+        assert b"".join(OutputReader(files).read()) == (data if len(data) <= limit else cut)
+        assert (writer.total, writer.truncated) == (len(data), len(data) > limit)
+
+
+def add_run(folder, journal, job, run, size):
+    writer = OutputWriter(OutputFiles(folder, job, run, 1), 10**7)
+    writer.write(b"x" * size)
+    writer.close()
+    record = finish(job, run)
+    last = Result(run, "success", instant_of(record.ts), 1, 0, "node")
+    journal.save("job", job, JobState(last=last))
+    log(journal, record)
+
+
+def kept(folder, job):
+    return sorted(name.partition(".")[0] for name in os.listdir(f"{folder.output}/{job}"))
+
+
+def test_over_the_size_old_output_goes_first_from_the_job_that_uses_most(folder):
+    journal = opened(folder)
+    for n in range(10, 30):
+        add_run(folder, journal, "small", f"s{n}", 100)
+        add_run(folder, journal, "large", f"l{n}", 500_000)
+        os.utime(OutputFiles(folder, "large", f"l{n}", 1).head, (n, time.time() - 100 + n))
+    sweep(folder, 1e6, 3_000_000, time.time())
+    assert len(kept(folder, "small")) == 20 and kept(folder, "large") == ["l27", "l28", "l29"]
+    assert len(list(oldest_first(folder))) == 40
+
+
+def test_each_jobs_last_run_and_its_output_outlive_retention(folder):
+    journal = opened(folder, max_disk=1_000_000)
+    add_run(folder, journal, "yearly", "old", 10)
+    add_run(folder, journal, "yearly", "last", 10)
+    for n in range(500):
+        add_run(folder, journal, "often", f"r{n}", 0)
+    for _ in range(2):
+        sweep(folder, 60, 10**9, time.time() + 3600)
+        assert [record.run for record in newest_first(folder, quoted("yearly"))] == ["last"]
+        assert kept(folder, "yearly") == ["last"]
+        assert len(list(oldest_first(folder))) < 200
+    assert read_saved(folder).jobs["often"].last.run == "r499"
