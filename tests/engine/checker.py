@@ -77,7 +77,8 @@ def _covered(skip, history):
     for timetable in reversed(history.timetables[skip.job]):
         slots = list(timetable.slots(first - 0.0005, last))
         fits = len(slots) == skip.count and (slots[0], slots[-1]) == (first, last)
-        if fits and all(slot in history.owed[skip.job] for slot in slots):
+        same_zone = timetable.zone.iso(first) == skip.scheduled
+        if fits and same_zone and all(slot in history.owed[skip.job] for slot in slots):
             return slots
     return []
 

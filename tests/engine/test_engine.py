@@ -235,6 +235,14 @@ def test_fixed_delay_counts_from_the_end_of_each_run():
     assert (bench.starts, bench.skips) == (["12:00", "12:15"], [])
 
 
+def test_a_new_fixed_delay_runs_at_once_even_after_the_clock_was_set_back():
+    bench = Bench(a='schedule = "0 13 * * *"')
+    bench.wait(HOUR, succeed=True)
+    bench.step(-HOUR)
+    bench.load(a='fixed_delay = "10m"')
+    assert bench.starts == ["13:00", "12:00"]
+
+
 def test_after_success_waits_for_each_job_to_succeed_anew():
     bench = Bench(a='every = "1m"', b='every = "3m"', c='after_success = ["a", "b"]')
     bench.wait(400, succeed=True)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import msgspec
+from msgspec.structs import replace
 
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.effects import Alert, End, Exit, Launch, Refused
@@ -284,7 +285,9 @@ class World:
                 account.frontier = max(account.frontier, self.now)
         elif not starting:
             self.owe(account, jittered=True)
-        account.job = job
+        # A job that a reload removes is only switched off, and keeps its kind of schedule.
+        switched_off = account.job and not starting and replace(account.job, enabled=False)
+        account.job = job or switched_off or None
         if job and job.timetable:
             self.history.timetables.setdefault(name, []).append(job.timetable)
 
@@ -298,7 +301,7 @@ class World:
         self.may_die = lambda: None
         if not self.engine:
             self.start()
-        self.config = msgspec.structs.replace(self.config, jobs=())
+        self.config = replace(self.config, jobs=())
         self.load()
         self.turn()
         while self.exits:

@@ -24,9 +24,9 @@ class Context:
     def was_absent(self, start: float, end: float, cause: MissCause) -> None:
         self._absence = (start, end, cause)
 
-    def miss_cause(self, slot: float) -> MissCause:
+    def miss_cause(self, due: float) -> MissCause:
         start, end, cause = self._absence
-        return cause if start <= slot <= end else "late"
+        return cause if start <= due <= end else "late"
 
     def deference(self, name: str, instant: float, period: float) -> float:
         """How long to leave a shared job to the nodes that rendezvous hashing ranks higher.

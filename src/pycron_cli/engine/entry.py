@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.runs import Runs
-from pycron_cli.engine.triage import MAX_BACKLOG, Stretch, stretch, triage
+from pycron_cli.engine.triage import MAX_BACKLOG, Stretch, stretch, stretches, triage
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import MissCause, SkipReason, Trigger
 from pycron_cli.model.slots import due_time, next_slot, whole_milliseconds
@@ -117,6 +117,8 @@ class Entry(Runs):
     def rewind(self, setback: float, now: float) -> None:
         """Carry on by the new clock, if it went back further than this job tolerates."""
         fixed_time = self.job.timetable and self.job.timetable.fixed_time
+        if self.state.idle_since:
+            self.state.idle_since = min(self.state.idle_since, now)
         if self.state.cursor > now and setback > (LARGE_STEP if fixed_time else SMALL_STEP):
             self.reset(now)
 
@@ -139,7 +141,8 @@ class Entry(Runs):
         # Nodes whose jobfiles differ each say so once, or they would overwrite each other forever.
         if newly:
             self.changed()
-            state.idle_since = None
+            delay = self.job.fixed_delay
+            state.idle_since = None if delay is None else now - delay  # it runs at once
         state.schedule_key = self.key
         if self.key:
             state.cursor = max(state.cursor, self.loaded)
@@ -192,7 +195,7 @@ class Entry(Runs):
             job, timetable, first, newest, now - due <= job.max_late, self._behind(), now
         )
         if verdict.missed:
-            self._skip_stretch("missed", verdict.missed, now, self.context.miss_cause(first))
+            self._skip_stretch("missed", verdict.missed, now, self.context.miss_cause(self.due))
         if verdict.backlog:
             state.backlog += verdict.backlog
             self.drop_backlog(len(state.backlog) - MAX_BACKLOG, now, "backlog")
@@ -258,13 +261,8 @@ class Entry(Runs):
         if count <= 0:
             return
         dropped, self.state.backlog = self.state.backlog[:count], self.state.backlog[count:]
-        timetable, start = self.job.timetable, 0
-        for index, slot in enumerate(dropped, 1):
-            if index == count or not timetable or timetable.next_after(slot) != dropped[index]:
-                self._skip_stretch(
-                    "missed", Stretch(dropped[start], slot, index - start), now, cause
-                )
-                start = index
+        for slots in stretches(self.job.timetable, dropped):
+            self._skip_stretch("missed", slots, now, cause)
 
     def _skip_stretch(
         self, reason: SkipReason, slots: Stretch | None, now: float, cause: MissCause | None = None

@@ -1,5 +1,7 @@
 """Slots that were noticed together: which start, which join the backlog, which are missed."""
 
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pycron_cli.model.job import Job
@@ -27,6 +29,16 @@ class Triage(NamedTuple):
 def stretch(timetable: Timetable, first: float, until: float) -> Stretch | None:
     last = timetable.latest(first - TICK, until)
     return None if last is None else Stretch(first, last, timetable.count(first - TICK, last))
+
+
+def stretches(timetable: Timetable | None, slots: Sequence[float]) -> Iterator[Stretch]:
+    """The slots in unbroken stretches. One left from an earlier schedule stands alone."""
+    start = 0
+    for end, slot in enumerate(slots, 1):
+        pair = list(islice(timetable.slots(slot - TICK), 2)) if timetable else None
+        if end == len(slots) or pair != [slot, slots[end]]:
+            yield Stretch(slots[start], slot, end - start)
+            start = end
 
 
 def triage(

@@ -28,4 +28,4 @@ def due_time(job: Job, slot: float, seed: str) -> float:
 
 
 def whole_milliseconds(instant: float) -> float:
-    return instant * 1000 // 1 / 1000
+    return (instant * 1000 + 0.001) // 1 / 1000  # a float's error must not cost a millisecond
