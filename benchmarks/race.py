@@ -1,0 +1,136 @@
+"""pycron against the other schedulers, with its state and run log on as by default."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks.contenders import SCHEDULERS, floor
+from benchmarks.tools import (
+    STAMP,
+    cpu_seconds,
+    distinct_schedules,
+    percentile,
+    report,
+    resident_megabytes,
+    running,
+    stamps,
+    status_field,
+    until,
+    workspace,
+)  # fmt: skip
+
+
+def every(seconds):
+    return (seconds, "*", "*", "*", "*")
+
+
+def lone():
+    """In turns, twice over, so that a slow spell of the machine falls on all alike."""
+    delays = {contender.__name__: [] for contender in [*SCHEDULERS, floor]}
+    for contender in [*SCHEDULERS, floor] * 2:
+        with workspace() as folder, running(contender(folder, [(every("*"), STAMP)]), folder):
+            until(lambda folder=folder: len(stamps(folder)) >= 2)
+            time.sleep(15)
+            delays[contender.__name__] += [stamp % 1 * 1000 for stamp in stamps(folder)[2:]]
+    report(
+        "Start delay of a lone job each second, p50",
+        {n: percentile(d, 0.5) for n, d in delays.items()},
+        "ms",
+        2,
+    )
+
+
+def minutely():
+    """All at once, each on a second of its own."""
+    with ExitStack() as stack:
+        folders = {}
+        for index, contender in enumerate([*SCHEDULERS, floor]):
+            folders[contender.__name__] = folder = stack.enter_context(workspace())
+            stack.enter_context(
+                running(contender(folder, [(every(str(index * 10)), STAMP)]), folder)
+            )
+        time.sleep(9 * 60 + 5)
+        delays = {
+            name: percentile([s % 10 * 1000 for s in stamps(each)], 0.5)
+            for name, each in folders.items()
+        }
+    report("Start delay of a lone job each minute, p50", delays, "ms", 2)
+
+
+def burst(size=500, bursts=5):
+    delays, costs = {}, {}
+    for contender in [*SCHEDULERS, floor]:
+        with (
+            workspace() as folder,
+            running(contender(folder, [(every("*/5"), STAMP)] * size), folder) as process,
+        ):
+            until(lambda folder=folder: len(stamps(folder)) >= size)
+            time.sleep(5 + (2.5 - time.time()) % 5)
+            before, cpu = len(stamps(folder)), cpu_seconds(process.pid)
+            time.sleep(5 * bursts)
+            cpu, late = (
+                cpu_seconds(process.pid) - cpu,
+                [s % 5 * 1000 for s in stamps(folder)[before:]],
+            )
+            assert len(late) == size * bursts, (contender, len(late))
+            tails = [percentile(late[n * size : (n + 1) * size], 0.99) for n in range(bursts)]
+            delays[contender.__name__], costs[contender.__name__] = (
+                percentile(tails, 0.5),
+                cpu / len(late) * 1000,
+            )
+    report(f"{size} jobs due at once, p99 delay", delays, "ms", 0)
+    report("Scheduler CPU per run in that burst", costs, "ms", 3)
+
+
+def load():
+    for count in (10, 10_000):
+        cpu, memory = {}, {}
+        jobs = [
+            (every("*/10"), STAMP),
+            *((fields, f"echo {n}") for n, fields in enumerate(distinct_schedules(count - 1))),
+        ]
+        for contender in SCHEDULERS:
+            with workspace() as folder, running(contender(folder, jobs), folder) as process:
+                until(lambda folder=folder: stamps(folder))
+                cpu[contender.__name__] = cpu_seconds(process.pid)
+                time.sleep(15)
+                memory[contender.__name__] = resident_megabytes(process.pid)
+        report(f"CPU to load {count:,} distinct schedules and run one job", cpu, "s", 2)
+        report(f"Resident memory with {count:,} jobs", memory, "MB")
+
+
+def drain():
+    """Each passes the lines on to its own stdout, and pycron also writes its output files."""
+    command = f"{STAMP}; yes {'x' * 79} | head -c 100000000; {STAMP}"
+    speeds = {}
+    for contender in [each for each in SCHEDULERS if each.__name__ != "apscheduler"]:
+        with workspace() as folder, running(contender(folder, [(every("*/3"), command)]), folder):
+            times = until(lambda folder=folder: len(found := stamps(folder)) >= 10 and found)
+            speeds[contender.__name__] = percentile(
+                [100 / (b - a) for a, b in zip(times[:10:2], times[1:10:2], strict=True)], 0.5
+            )
+    report("Draining 100 MB of job output", speeds, "MB/s", 0)
+
+
+def idle():
+    def wake_ups(pid):
+        threads = (f"{pid}/task/{task.name}" for task in Path(f"/proc/{pid}/task").iterdir())
+        return sum(status_field(thread, "voluntary_ctxt_switches") for thread in threads)
+
+    jobs = [(fields, "true") for fields in distinct_schedules(10)]
+    with ExitStack() as stack:
+        pids = {}
+        for contender in SCHEDULERS:
+            folder = stack.enter_context(workspace())
+            pids[contender.__name__] = stack.enter_context(
+                running(contender(folder, jobs), folder)
+            ).pid
+        time.sleep(10)
+        before = {name: wake_ups(pid) for name, pid in pids.items()}
+        time.sleep(60)
+        report(
+            "Idle",
+            {name: wake_ups(pid) - before[name] for name, pid in pids.items()},
+            "wake-ups a minute",
+            0,
+        )
