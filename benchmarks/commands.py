@@ -80,9 +80,11 @@ def startup():
 
 def scale():
     commands = [
-        "check", "next", "simulate", "import ./crontab", "service show", "--complete-jobs", "start", "status",
-        "status j1", "top", "trigger j1 --wait", "trigger j2 --in 1h", "cancel j2", "history", "history --stats", "logs j1",
-        "why j1", "pause --all", "resume --all", "reload", "add new true --every 1h", "remove new", "restart", "stop", "run --once",
+        "check", "next", "simulate", "import ./crontab", "service show", "--complete-jobs",
+        "start", "status", "status j1", "top", "trigger j1 --wait", "trigger j2 --in 1h",
+        "cancel j2", "history", "history --stats", "logs j1", "why j1", "pause --all",
+        "resume --all", "reload", "add new true --every 1h", "remove new", "restart", "stop",
+        "run --once",
     ]  # fmt: skip
     figures = {each: {} for each in commands}
     for count in (10, 10_000, 100_000):

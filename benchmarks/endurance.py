@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.contenders import jobfile
@@ -20,7 +21,7 @@ from benchmarks.tools import (
 
 
 def interference():
-    """The worst delay of a job that is due every 100 ms, among 10,000, while something else goes on."""
+    """The worst delay of a job due every 100 ms, among 10,000, while something else goes on."""
 
     def write(command, settings=""):
         others = jobfile((fields, command) for fields in distinct_schedules(10_000))
@@ -62,10 +63,7 @@ def interference():
                 time.sleep(0.3)
                 seen = stamps(folder)[first:]
                 # From the slot before, so that a slot that was missed outright shows too.
-                worst[f"{name}:"] = (
-                    max(b - a // 0.1 * 0.1 - 0.1 for a, b in zip(seen, seen[1:], strict=False))
-                    * 1000
-                )
+                worst[f"{name}:"] = max(b - a // 0.1 * 0.1 - 0.1 for a, b in pairwise(seen)) * 1000
     report("Worst delay of a due job during", worst, "ms")
 
 

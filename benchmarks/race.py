@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.contenders import SCHEDULERS, floor
+from benchmarks.contenders import SCHEDULERS, apscheduler, floor, pycron
 from benchmarks.tools import (
     STAMP,
     cpu_seconds,
@@ -99,11 +99,15 @@ def load():
         report(f"Resident memory with {count:,} jobs", memory, "MB")
 
 
+def quiet(folder, jobs):
+    return [*pycron(folder, jobs), "--quiet"]
+
+
 def drain():
-    """Each passes the lines on to its own stdout, and pycron also writes its output files."""
+    """pycron writes its output files. All but `quiet` also pass each line on to their stdout."""
     command = f"{STAMP}; yes {'x' * 79} | head -c 100000000; {STAMP}"
     speeds = {}
-    for contender in [each for each in SCHEDULERS if each.__name__ != "apscheduler"]:
+    for contender in [quiet, *(each for each in SCHEDULERS if each is not apscheduler)]:
         with workspace() as folder, running(contender(folder, [(every("*/3"), command)]), folder):
             times = until(lambda folder=folder: len(found := stamps(folder)) >= 10 and found)
             speeds[contender.__name__] = percentile(

@@ -6,6 +6,7 @@ take over its slots.
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -37,6 +38,8 @@ def relay(name, node):
 def main():
     if not shutil.which("etcd"):
         sys.exit("This needs etcd: apt install etcd-server, or brew install etcd")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     jobfile, url, peer = Path(__file__).with_name("jobs.toml"), free_url(), free_url()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="pycron-"))
@@ -48,16 +51,9 @@ def main():
         ]  # fmt: skip
         server = start(stack, etcd, stderr=subprocess.DEVNULL)
         for name in ("node-1", "node-2", "node-3"):
-            command = [
-                sys.executable,
-                "-m",
-                "pycron_cli",
-                "run",
-                jobfile,
-                "--state-dir",
-                f"{folder}/{name}",
-            ]
+            command = [sys.executable, "-m", "pycron_cli", "run", jobfile]
             env = os.environ | {"ETCD_URL": url, "PYCRON_NODE": name}
+            env["PYCRON_STATE_DIR"] = f"{folder}/{name}"
             node = start(stack, command, env=env, stdout=subprocess.PIPE, text=True)
             print(f"{name} is pid {node.pid}", flush=True)
             threading.Thread(target=relay, args=(name, node), daemon=True).start()

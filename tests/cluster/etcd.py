@@ -86,7 +86,7 @@ class Etcd:
 
 
 class Proxy:
-    """`mode` is `open`, `cut` (nothing passes), or `deaf` (claims commit, and their replies are lost)."""
+    """`mode` is `open`, `cut` (nothing passes), or `deaf` (claims commit, but get no reply)."""
 
     def __init__(self, target_ports):
         self.mode = "open"

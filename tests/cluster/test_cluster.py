@@ -113,7 +113,8 @@ def test_overlap_pauses_triggers_and_cancels_hold_across_nodes(nodes):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_node_costs_only_the_run_that_it_had(nodes, how):
     nodes.start(
-        f'[jobs.held]\nevery = "1s"\n{HELD}\n[jobs.tick]\nevery = "2s"\n{WITNESS}\noverlap = "allow"'
+        f'[jobs.held]\nevery = "1s"\n{HELD}\n'
+        f'[jobs.tick]\nevery = "2s"\n{WITNESS}\noverlap = "allow"'
     )
     start = nodes.wait_for("start", job="held")
     nodes.processes[nodes.index_of(start)].send_signal(how)
@@ -267,7 +268,8 @@ def test_tls_and_client_certificates(pycron, certificates):
         assert_named(pycron, f"http://127.0.0.1:{free_port()}", "", "nothing is listening")
         assert pycron.records("start") == []
         pycron.run(
-            f'{TICK}[cluster]\netcd = ["http://127.0.0.1:{free_port()}", "{url}"]\n{ours}ca = "ca.pem"'
+            f'{TICK}[cluster]\netcd = ["http://127.0.0.1:{free_port()}", "{url}"]\n'
+            f'{ours}ca = "ca.pem"'
         )
         assert pycron.wait_for("finish")["outcome"] == "success"
 

@@ -1,4 +1,4 @@
-"""Three members and three nodes under seeded faults. PYCRON_TEST_SLOTS=20000 gives the long form."""
+"""Three members and three nodes under seeded faults. PYCRON_TEST_SLOTS=20000 is the long form."""
 
 import os
 import random
@@ -30,7 +30,10 @@ JOBS = {f"j{n}": POLICIES[n % len(POLICIES)] for n in range(18)}
 
 def jobfile(edition):
     jobs = (f"[jobs.{name}]\nevery = {PERIOD}\n{WITNESS}\n{keys}\n" for name, keys in JOBS.items())
-    return f'[pools]\np = 2\n[defaults]\nenv.EDITION = {edition}\n[jobs.extra{edition}]\nevery = "1s"\n{WITNESS}\n{"".join(jobs)}'
+    return (
+        f"[pools]\np = 2\n[defaults]\nenv.EDITION = {edition}\n"
+        f'[jobs.extra{edition}]\nevery = "1s"\n{WITNESS}\n{"".join(jobs)}'
+    )
 
 
 class Faults:
@@ -40,7 +43,8 @@ class Faults:
         self.edition = 0
         self.kinds = [
             self.kill_node, self.freeze_node, self.kill_leader, self.lose_quorum, self.cut_off,
-            self.drop_replies, self.kill_while_deaf, self.skew_clock, self.compact, self.roll_jobfile,
+            self.drop_replies, self.kill_while_deaf, self.skew_clock, self.compact,
+            self.roll_jobfile,
         ]  # fmt: skip
 
     def one_of_each(self):

@@ -49,7 +49,10 @@ def receiver():
 
 
 def failing_once(notifier, command="echo oops; exit 3"):
-    return f"[notifiers.n]\n{notifier}\n[jobs.a]\non_start = true\nnotify = 'n'\ncommand = '''{command}'''\n"
+    return (
+        f"[notifiers.n]\n{notifier}\n"
+        f"[jobs.a]\non_start = true\nnotify = 'n'\ncommand = '''{command}'''\n"
+    )
 
 
 def test_a_job_failing_again_and_again_sends_one_alert_and_one_recovery(pycron, receiver):

@@ -21,7 +21,10 @@ from tests.support.ledger import faults_in
 
 WITNESS = 'command = "echo $PYCRON_JOB $PYCRON_SCHEDULED >> witness"'
 TICK = f'[jobs.tick]\nevery = "100ms"\n{WITNESS}\n'
-HELD = '[jobs.held]\nevery = "300ms"\ncommand = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done; echo after; exit 7"\n'
+HELD = (
+    '[jobs.held]\nevery = "300ms"\n'
+    'command = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done; echo after; exit 7"\n'
+)
 
 
 def crash(scheduler):
@@ -47,7 +50,10 @@ def test_random_kills_start_no_slot_twice_and_leave_none_without_a_record(pycron
     jobs = "".join(
         f'[jobs.j{n}]\nevery = "100ms"\n{WITNESS}\n{keys}\n' for n, keys in enumerate(policies)
     )
-    long = "echo long $PYCRON_SCHEDULED >> witness; n=0; until [ -e go ]; do n=$((n+1)); echo $n; sleep 0.05; done; echo $n > count; sleep 1"
+    long = (
+        "echo long $PYCRON_SCHEDULED >> witness; n=0; "
+        "until [ -e go ]; do n=$((n+1)); echo $n; sleep 0.05; done; echo $n > count; sleep 1"
+    )
     pycron.write(f'[pools]\np = 1\n{jobs}[jobs.long]\nevery = "1s"\ncommand = "{long}"')
     scheduler = pycron.run()
     pycron.wait_for("start", job="long")

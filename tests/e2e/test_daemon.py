@@ -13,7 +13,10 @@ import pytest
 from tests.support.harness import Pycron, alive, until
 
 IDLE = '[jobs.a]\nschedule = "@yearly"\ncommand = "true"\n'
-HELD = 'command = "echo $$ > pid; echo before; until [ -e go ]; do sleep 0.05; done; echo after; exit 7"'
+HELD = (
+    'command = "echo $$ > pid; echo before; '
+    'until [ -e go ]; do sleep 0.05; done; echo after; exit 7"'
+)
 
 
 def test_start_status_and_stop_have_true_exit_statuses(anywhere):
@@ -52,8 +55,10 @@ def test_the_socket_is_private_works_under_a_long_path_and_shrugs_off_garbage(py
     assert (pycron.state / "control.sock").stat().st_mode & 0o777 == 0o600
     garbage = [
         b"", b"\xff\x00\n", b"[" * 100_000 + b"\n", b"x" * 3_000_000, b'{"type":"Trigger"}\n',
-        b'{"type":"Trigger","job":"a","command":"touch owned"}\n', b'{"type":"Trigger","job":"a","at":1e300}\n',
-        b'{"type":"Trigger","job":"a","env":[["A","\\u0000"]]}\n', b'{"type":"Pause","jobs":["a"],"seconds":-5}\n',
+        b'{"type":"Trigger","job":"a","command":"touch owned"}\n',
+        b'{"type":"Trigger","job":"a","at":1e300}\n',
+        b'{"type":"Trigger","job":"a","env":[["A","\\u0000"]]}\n',
+        b'{"type":"Pause","jobs":["a"],"seconds":-5}\n',
     ]  # fmt: skip
     for data in garbage:
         with socket.socket(socket.AF_UNIX) as client, chdir(pycron.state):
@@ -121,7 +126,8 @@ def test_a_broken_then_mended_jobfile(pycron):
     pycron.wait_for("finish", len(pycron.records("finish")) + 2)
 
     pycron.write(
-        f'[settings]\nwatch = false\n{tick}{IDLE}nice = 1\n[jobs.new]\non_start = true\ncommand = "true"'
+        f"[settings]\nwatch = false\n{tick}{IDLE}nice = 1\n"
+        '[jobs.new]\non_start = true\ncommand = "true"'
     )
     (preview,) = pycron.json("reload", "--dry-run")
     assert (preview["added"], preview["changed"], preview["removed"]) == (["new"], ["a"], ["gone"])
@@ -183,7 +189,10 @@ def test_a_frozen_scheduler_is_reported_and_accounts_for_the_slots_it_missed(pyc
 
 def test_a_foreground_scheduler_stops_when_its_terminal_goes(pycron):
     ours, theirs = pty.openpty()
-    take_terminal = "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execv(sys.argv[1], sys.argv[1:])"
+    take_terminal = (
+        "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); "
+        "os.execv(sys.argv[1], sys.argv[1:])"
+    )
     streams = {"stdin": theirs, "stdout": theirs, "start_new_session": True}
     scheduler = pycron.run(IDLE, prefix=[sys.executable, "-c", take_terminal], **streams)
     os.close(theirs)

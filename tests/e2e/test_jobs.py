@@ -24,7 +24,8 @@ def run_once(pycron, keys, **options):
 
 def test_a_job_runs_at_its_slots_and_never_before(anywhere):
     anywhere.run(
-        '[jobs.a]\nevery = "200ms"\ncommand = "echo $PYCRON_JOB $PYCRON_RUN $PYCRON_SCHEDULED $PYCRON_ATTEMPT"'
+        '[jobs.a]\nevery = "200ms"\n'
+        'command = "echo $PYCRON_JOB $PYCRON_RUN $PYCRON_SCHEDULED $PYCRON_ATTEMPT"'
     )
     finish = anywhere.wait_for("finish", 4)
     assert (
@@ -33,8 +34,9 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
     )
     assert all(at(each["started"]) >= at(each["scheduled"]) for each in anywhere.records("finish"))
     assert set(finish) == {
-        "v", "ts", "event", "job", "run", "attempt", "trigger", "scheduled", "node", "started", "delay",
-        "duration", "outcome", "exit_code", "signal", "cpu", "output_bytes", "truncated", "will_retry",
+        "v", "ts", "event", "job", "run", "attempt", "trigger", "scheduled", "node", "started",
+        "delay", "duration", "outcome", "exit_code", "signal", "cpu", "output_bytes", "truncated",
+        "will_retry",
     }  # fmt: skip
     assert anywhere.state.stat().st_mode & 0o777 == 0o700
 
@@ -50,7 +52,8 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
         "sh -c 'kill -9 $$'",
         "# only a comment",
         "echo out; echo err > /dev/stderr; echo 100% >&2; exit 3",
-        "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL -e ^LC_CTYPE | sort; ls /dev/fd/; umask; ulimit -n",
+        "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL -e ^LC_CTYPE | sort; "
+        "ls /dev/fd/; umask; ulimit -n",
     ],
 )
 def test_a_job_cannot_tell_that_it_was_gated(pycron, shell, command):
@@ -66,7 +69,8 @@ def test_a_job_cannot_tell_that_it_was_gated(pycron, shell, command):
         pycron, f'shell = "{shell}"\ncommand = {json.dumps(command)}', **setting
     )
     plain = subprocess.run(
-        [shell, "-c", command], cwd=pycron.folder, env=pycron.env, text=True, stdin=subprocess.DEVNULL,
+        [shell, "-c", command], cwd=pycron.folder, env=pycron.env, text=True,
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **setting,
     )  # fmt: skip
     code = finish["exit_code"] if finish["signal"] is None else -getattr(signal, finish["signal"])
@@ -78,7 +82,8 @@ def test_a_daemons_job_has_its_own_session_default_signals_and_the_callers_umask
         "import os, resource, signal as s\n"
         "numbers = (s.SIGHUP, s.SIGQUIT, s.SIGTSTP, s.SIGTTOU, s.SIGTERM)\n"
         "print(os.getsid(0) == os.getpid(), {int(s.getsignal(n)) for n in numbers},\n"
-        "      s.pthread_sigmask(s.SIG_BLOCK, ()), oct(os.umask(0)), resource.getrlimit(resource.RLIMIT_CORE))"
+        "      s.pthread_sigmask(s.SIG_BLOCK, ()), oct(os.umask(0)), "
+        "resource.getrlimit(resource.RLIMIT_CORE))"
     )
     pycron.write(f'[jobs.a]\ncommand = ["{sys.executable}", "probe.py"]')
     pycron("start", umask=0o037, prefix=["sh", "-c", "trap '' HUP QUIT; exec \"$@\"", "sh"])
@@ -113,7 +118,10 @@ def test_another_user_gets_their_groups_and_a_minimal_environment(pycron):
     needs.root()
     pycron.env["SECRET"] = "root's"
     nobody = pwd.getpwnam("nobody")
-    keys = 'user = "nobody"\ncwd = "/"\ncommand = "id -u; id -G; echo $HOME $LOGNAME $USER $SECRET > /dev/stderr"'
+    keys = (
+        'user = "nobody"\ncwd = "/"\n'
+        'command = "id -u; id -G; echo $HOME $LOGNAME $USER $SECRET > /dev/stderr"'
+    )
     groups = map(str, os.getgrouplist("nobody", nobody.pw_gid))
     assert run_once(pycron, keys)[1].split() == [
         str(nobody.pw_uid),

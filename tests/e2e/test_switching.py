@@ -21,8 +21,10 @@ from tests.support.terminal import Terminal
 
 SHOW = f"""#!{sys.executable}
 import json, os, sys
-env = {{k: v for k, v in os.environ.items() if not k.startswith(("PYCRON_", "LC_", "__CF")) and k not in ("_", "SHLVL")}}
-json.dump([sys.argv[2:], sys.stdin.read(), os.getcwd(), env], open(os.path.dirname(sys.argv[0]) + "/" + sys.argv[1], "w"))
+env = {{k: v for k, v in os.environ.items()
+       if not k.startswith(("PYCRON_", "LC_", "__CF")) and k not in ("_", "SHLVL")}}
+json.dump([sys.argv[2:], sys.stdin.read(), os.getcwd(), env],
+          open(os.path.dirname(sys.argv[0]) + "/" + sys.argv[1], "w"))
 """
 CRONTAB = r"""@reboot SHOW plain a  "b  c" # comment
 @reboot SHOW escapes 'a\%b' 'c\\d' 'e\f' '\\\%'%one%two\%x\\y\z
@@ -74,7 +76,8 @@ def test_jobs_see_what_they_saw_under_debians_cron(pycron, imported):
         "PWD": home,
     }
     first = bare | {
-        "A": "one", "B": "two words", "C": "  padded", "D": "single", "E": "$A/x # not comment", "F": "",
+        "A": "one", "B": "two words", "C": "  padded", "D": "single", "E": "$A/x # not comment",
+        "F": "",
         "I": 'a"b"c', "J": "~/x", "K": "50%", "L": "a=b",
     }  # fmt: skip
     second = first | {

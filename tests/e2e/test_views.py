@@ -56,7 +56,8 @@ def test_logs_follows_this_run_and_the_next(pycron):
 
 def test_trigger_wait_sees_a_run_through_its_retries(pycron):
     pycron.run(
-        '[jobs.a]\ncommand = "echo $PYCRON_ATTEMPT; [ $PYCRON_ATTEMPT = 3 ]"\nretries = 5\nretry_delay = "50ms"'
+        '[jobs.a]\ncommand = "echo $PYCRON_ATTEMPT; [ $PYCRON_ATTEMPT = 3 ]"\n'
+        'retries = 5\nretry_delay = "50ms"'
     )
     assert pycron("trigger", "a", "--wait").stdout == pycron("logs", "a").stdout == "1\n2\n3\n"
     (stats,) = pycron.json("history", "--stats")

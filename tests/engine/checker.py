@@ -43,7 +43,7 @@ def check(history):
 
 
 def _slots(history):
-    """Promises 1 and 2: each slot is settled as often as it fell due, which is all but always once."""
+    """Promises 1 and 2: each slot is settled as often as it fell due: all but always once."""
     settled = {name: Counter() for name in history.owed}
     for record in history.records:
         if isinstance(record, Notice) or (record.trigger or "schedule") not in (

@@ -25,13 +25,15 @@ from tests.support.jobfiles import config_of
 
 HOUR, DAY = 3600, 86400
 TRIGGERS = [
-    'schedule = "30 2 * * *"', 'schedule = "0 */5 * * *"', 'schedule = ["0 0 * * *", "0 0,12 * * 1-5"]',
+    'schedule = "30 2 * * *"', 'schedule = "0 */5 * * *"',
+    'schedule = ["0 0 * * *", "0 0,12 * * 1-5"]',
     'schedule = "15 1-3 * * *"', 'schedule = "0 0 LW * *"', 'every = "3h"', 'every = "7h13m"',
     'fixed_delay = "5h"', 'schedule = "@reboot"', 'at = [2027-03-28T02:30:00, 2028-01-01T00:00:00]',
 ]  # fmt: skip
 OPTIONS = {
-    "overlap": ['"queue"', '"replace"', '"allow"'], "catch_up": ['"last"', '"all"'], "retries": [1, 3],
-    "retry_delay": ['"1m"', '"4h"'], "pool": ['"a"', '"b"'], "priority": [-1, 5], "max_instances": [2],
+    "overlap": ['"queue"', '"replace"', '"allow"'], "catch_up": ['"last"', '"all"'],
+    "retries": [1, 3], "retry_delay": ['"1m"', '"4h"'],
+    "pool": ['"a"', '"b"'], "priority": [-1, 5], "max_instances": [2],
     "jitter": ['"10m"', '"9h"'], "max_late": ['"2h"'], "catch_up_within": ['"8h"', '"3d"'],
     "timezone": ['"America/Havana"', '"Australia/Lord_Howe"'], "on_start": ["true"],
     "except_dates": ["[2027-04-01, 2027-10-31]"],
@@ -178,7 +180,9 @@ class World:
             rng.choice([
                 lambda: engine.pause(name, rng.choice([None, now + 9 * HOUR]), now),
                 lambda: [engine.resume(job.name, now) for job in self.config.jobs],
-                lambda: engine.trigger(name, next(self.ids), rng.choice([None, now + HOUR]), (), now),
+                lambda: engine.trigger(
+                    name, next(self.ids), rng.choice([None, now + HOUR]), (), now
+                ),
                 lambda: engine.cancel(name, None, now),
             ])()  # fmt: skip
         except Refused:

@@ -84,7 +84,7 @@ def test_what_cron_accepted_is_rewritten_to_what_it_did(fields, schedule):
 def test_a_random_time_is_in_range_and_stays_the_same():
     minutes = [crontab(f"10~20 * * * * job {n // 2}").sound().jobs[0].when[:2] for n in range(60)]
     assert minutes[::2] == minutes[1::2]
-    assert 5 < len(set(minutes)) and all(10 <= int(minute) <= 20 for minute in minutes)
+    assert len(set(minutes)) > 5 and all(10 <= int(minute) <= 20 for minute in minutes)
 
 
 @pytest.mark.parametrize(

@@ -140,8 +140,9 @@ def test_every_mistake_is_reported_at_once_with_its_line_and_a_fix():
     ''').diagnostics
     expected = [
         (2, "cannot be a default"), (4, 'did you mean "schedule"'), (9, "not a duration"),
-        (10, "not valid TOML"), (12, "not a valid name"), (13, "100ms or more"), (14, "one trigger"),
-        (15, "empty list"), (16, "in lower case"), (18, 'did you mean "queue"'),
+        (10, "not valid TOML"), (12, "not a valid name"), (13, "100ms or more"),
+        (14, "one trigger"), (15, "empty list"), (16, "in lower case"),
+        (18, 'did you mean "queue"'),
         (18, "wait for each other"), (22, "out of range"), (23, 'did you mean "notifiers"'),
     ]  # fmt: skip
     assert [each.line for each in found] == [line for line, _ in expected]
@@ -182,8 +183,9 @@ def test_mistakes(text, words):
 
 def test_any_value_of_any_key_gives_a_job_or_a_diagnostic():
     values = [
-        "0", "-1", "1e400", "9" * 30, "true", '""', '" "', '"x"', '"~nobody-at-all/x"', "[]", "[[]]", "[1, 'a']",
-        "{}", "{ a = [] }", "0001-01-01", "9999-12-31T23:59:59Z", "12:00:00", '"\\u001b["', '"http://["', '"99999999999999999999w"',
+        "0", "-1", "1e400", "9" * 30, "true", '""', '" "', '"x"', '"~nobody-at-all/x"', "[]",
+        "[[]]", "[1, 'a']", "{}", "{ a = [] }", "0001-01-01", "9999-12-31T23:59:59Z", "12:00:00",
+        '"\\u001b["', '"http://["', '"99999999999999999999w"',
     ]  # fmt: skip
     tables = {
         "jobs.a": keys.JOB,

@@ -125,7 +125,8 @@ class Pycron:
         """Returns a function that sets how far ahead the wall clock of our processes is."""
         offset = self.folder / "offset"
         (self.folder / "sitecustomize.py").write_text(
-            f"import os, time\nreal = time.time\ntime.time = lambda: real() + float(os.readlink({str(offset)!r}))"
+            "import os, time\nreal = time.time\n"
+            f"time.time = lambda: real() + float(os.readlink({str(offset)!r}))"
         )
         self.env |= {"PYTHONPATH": str(self.folder), "PYCRON_PORTABLE": "1"}
 

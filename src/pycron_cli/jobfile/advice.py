@@ -110,7 +110,7 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
 
 def _on_timing(job: Job, now: float) -> Iterator[Advice]:
     timetable = job.timetable
-    if job.when == "manual":
+    if timetable is None and job.when == "manual":
         yield "", "has no trigger, so it runs only by `pycron trigger`", "add schedule or every"
     if timetable is None:
         return

@@ -8,15 +8,19 @@ import os
 import pickle
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from pycron_cli.model.config import Config, Source
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
+from pycron_cli.schedule.zone import Zone
 
 _BATCH = 200
+_REQUIRED = 4
+_OPTIONAL = Job.__struct_fields__[_REQUIRED:]
 
 
 def pack(descriptor: int, content: Config | JobfileError) -> None:
@@ -24,7 +28,25 @@ def pack(descriptor: int, content: Config | JobfileError) -> None:
     head = [replace(content, jobs=()), len(jobs)] if isinstance(content, Config) else content
     with open(descriptor, "wb", closefd=False) as file:
         for part in (head, *(jobs[i : i + _BATCH] for i in range(0, len(jobs), _BATCH)), ()):
-            pickle.dump(part, file)
+            pickler = pickle.Pickler(file)
+            pickler.dispatch_table = {Job: _without_defaults}
+            pickler.dump(part)
+
+
+def _without_defaults(job: Job) -> tuple[Any, ...]:
+    """Pickle would give every job its own copy of each default number."""
+    pairs = zip(_OPTIONAL, astuple(job)[_REQUIRED:], Job.__struct_defaults__, strict=True)
+    return _job, (
+        job.name,
+        job.command,
+        job.cwd,
+        job.zone,
+        {n: v for n, v, d in pairs if v is not d},
+    )
+
+
+def _job(name: str, command: str, cwd: str, zone: Zone, others: dict[str, Any]) -> Job:
+    return Job(name, command, cwd, zone, **others)
 
 
 class Parcel:
@@ -51,20 +73,10 @@ class Parcel:
 
 
 def loader_command(source: Source) -> list[str]:
-    return [sys.executable, "-P", "-m", __name__, msgspec.json.encode(source).decode()]
-
-
-def _load_to_stdout() -> None:
-    import gc
-
-    from pycron_cli.jobfile.load import load
-
-    gc.disable()
-    try:
-        pack(1, load(msgspec.json.decode(sys.argv[1], type=Source), to_run=True))
-    except JobfileError as error:
-        pack(1, error)
-
-
-if __name__ == "__main__":
-    _load_to_stdout()
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "pycron_cli.runtime.reader",
+        msgspec.json.encode(source).decode(),
+    ]

@@ -193,7 +193,7 @@ def _next_slot(cron: Cron, zone: Zone, after: int) -> float | None:
         wall = cron.next_wall(start + offset)
         # With no match left, one may still come round again when the clocks go back.
         slot = start + DAY if wall is None else wall - offset
-        shift = next(zone.shifts(after, slot), None)
+        shift = zone.next_shift(after, slot)
         if shift:
             if cron.fixed_time and wall is not None and wall < shift.at + shift.after:
                 return float(shift.at)
@@ -208,7 +208,5 @@ def _next_slot(cron: Cron, zone: Zone, after: int) -> float | None:
 
 
 def _end_of_repeat(zone: Zone, instant: int) -> int | None:
-    for shift in zone.shifts(instant - DAY, instant):
-        if instant < shift.at - shift.size:
-            return shift.at - shift.size
-    return None
+    shift = zone.next_shift(instant - DAY, instant)
+    return shift.at - shift.size if shift and instant < shift.at - shift.size else None

@@ -49,6 +49,7 @@ class Zone:
         self.name = name
         self.rules = rules
         self._blocks: dict[int, tuple[int, tuple[Shift, ...]]] = {}
+        self._quiet_until: dict[int, int] = {}  # the blocks between the two have no shift
 
     def __repr__(self) -> str:
         return f"Zone({self.name!r})"
@@ -73,10 +74,22 @@ class Zone:
         return int((instant + self.offset(instant)) // DAY)
 
     def shifts(self, after: float, until: float) -> Iterator[Shift]:
-        for index in range(int(after // _BLOCK), int(until // _BLOCK) + 1):
-            for shift in self._block(index)[1]:
-                if after < shift.at <= until:
-                    yield shift
+        while shift := self.next_shift(after, until):
+            yield shift
+            after = shift.at
+
+    def next_shift(self, after: float, until: float) -> Shift | None:
+        """The first in `(after, until]`."""
+        index, last = int(after // _BLOCK), until // _BLOCK
+        for shift in self._block(index)[1]:
+            if shift.at > after:
+                return shift if shift.at <= until else None
+        later = self._quiet_until.get(index, index + 1)
+        while later <= last:
+            if shifts := self._block(later)[1]:
+                return shifts[0] if shifts[0].at <= until else None
+            later = self._quiet_until[index] = later + 1
+        return None
 
     def first_instant(self, wall: float) -> float:
         """When the clocks first show `wall`; for a time that they skip, when the gap ends."""

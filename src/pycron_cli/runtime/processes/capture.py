@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import selectors
+import time
 from collections.abc import Callable
 from typing import Protocol
 
@@ -10,6 +12,7 @@ from pycron_cli.runtime.system.portable import System
 from pycron_cli.store.output import OutputWriter
 
 _READ = 1 << 18
+_LONGEST_ROUND = 0.005
 _FLOOD = 1 << 14
 _LARGEST_PIPE = 1 << 20
 
@@ -35,12 +38,22 @@ class Captures:
         self.system = system
         self.pipes = pipes
         self.wrote = wrote
-        self.loop = asyncio.get_running_loop()
         self.open: set[Capture] = set()
+        self._ready: list[Capture] = []  # left from a round that was cut short
+        # One selector for them all, inside the loop's: asyncio's own readers cost far more each.
+        self.selector = selectors.DefaultSelector()
+        asyncio.get_running_loop().add_reader(self.selector.fileno(), self._read_ready)
+
+    def _read_ready(self) -> None:
+        deadline = time.monotonic() + _LONGEST_ROUND
+        self._ready = self._ready or [key.data for key, _ in self.selector.select(0)]
+        while self._ready and time.monotonic() < deadline:
+            if (capture := self._ready.pop()) in self.open:
+                capture.take_some()
 
 
 class Capture:
-    __slots__ = ("_all", "_echo", "_widened", "_writer", "pipe")
+    __slots__ = ("_all", "_echo", "_listening", "_widened", "_writer", "pipe")
 
     def __init__(
         self, captures: Captures, pipe: Pipe, writer: OutputWriter | None, echo: Echo | None
@@ -49,7 +62,7 @@ class Capture:
         self._all = captures
         self._writer = writer
         self._echo = echo
-        self._widened = False
+        self._widened = self._listening = False
         captures.open.add(self)
         self._listen()
 
@@ -62,11 +75,17 @@ class Capture:
 
     def _listen(self) -> None:
         if self in self._all.open:
-            self._all.loop.add_reader(self.pipe.reader, self._readable)
+            self._all.selector.register(self.pipe.reader, selectors.EVENT_READ, self)
+            self._listening = True
 
-    def _readable(self) -> None:
+    def take_some(self) -> None:
         if self._read() and self._echo and self._echo.hold_up(self._listen):
-            self._all.loop.remove_reader(self.pipe.reader)
+            self._stop_listening()
+
+    def _stop_listening(self) -> None:
+        if self._listening:
+            self._all.selector.unregister(self.pipe.reader)
+            self._listening = False
 
     def _read(self) -> int:
         try:
@@ -74,7 +93,7 @@ class Capture:
         except BlockingIOError:
             return 0
         if not data:
-            self._all.loop.remove_reader(self.pipe.reader)
+            self._stop_listening()
             self._all.open.remove(self)
             self._all.pipes.close(self.pipe, reusable=not self._widened)
             self._flush()

@@ -19,7 +19,7 @@ NOTICE = 2.0  # how long before a slot the engine offers it
 
 _LEAD, _LEAD_PER_JOB = 0.03, 0.0015
 _KEPT_FOR = 1.0  # after its slot, while a cluster decides
-_WORKERS = 2
+_WORKERS = 2  # for jobs that are due. One is cheaper, and enough for those prepared ahead
 _STALL = 0.02
 
 
@@ -127,7 +127,7 @@ class Spawner:
         self._outstanding += 1
         queue.append(order)
         self._bell.put(None)
-        if self._workers < min(self._outstanding, _WORKERS):
+        if not self._workers or len(self._urgent) == _WORKERS:
             self._add_worker()
         if not self._watching and self._outstanding > 1:
             self._watching = True
@@ -145,7 +145,7 @@ class Spawner:
 
     def _add_worker(self) -> None:
         self._workers += 1
-        threading.Thread(target=self._work, args=[self._workers > _WORKERS], daemon=True).start()
+        threading.Thread(target=self._work, args=[self._workers > 1], daemon=True).start()
 
     def _work(self, temporary: bool) -> None:
         while True:
