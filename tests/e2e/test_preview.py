@@ -117,3 +117,12 @@ def test_an_unknown_tz_is_named(pycron):
 
 def test_version(pycron):
     assert pycron("--version").stdout == f"pycron {__version__}\n"
+
+
+def test_a_command_imports_nothing_slow_that_it_does_not_need(pycron):
+    pycron.write('[jobs.a]\nevery = "1h"\ncommand = "true"')
+    pycron.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    for command in ("next", "check", "status", "history"):
+        imported = pycron(command, status=None).stderr.split()
+        assert "typer" in imported
+        assert not {"pydantic", "asyncio", "rich.console", "pycron_cli.cluster"} & set(imported)

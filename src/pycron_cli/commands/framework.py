@@ -4,10 +4,10 @@ import inspect
 import io
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer._click import Context
+from typer._click import Context, Parameter
 from typer._coercion import PassThroughRuntimeParam
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
@@ -20,15 +20,26 @@ from pycron_cli.schedule.errors import Mistake
 from pycron_cli.store.folder import StoreError
 
 
+def _unvalidated(params: list[Parameter]) -> list[Parameter]:
+    """Every value is a flag, or text that we read ourselves.
+
+    Left alone, typer would import pydantic to confirm that, which nearly doubles a command's time.
+    """
+    for param in params:
+        if isinstance(param, TyperArgument | TyperOption):
+            info = param.type_descriptor.parameter_info
+            param._runtime_param = PassThroughRuntimeParam(info, object)
+    return params
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Context) -> list[Parameter]:
+        return _unvalidated(super().get_params(ctx))
+
+
 class Command(TyperCommand):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        # Every value is a flag, or text that we read ourselves. Left alone, typer would import
-        # pydantic to confirm that, which takes as long as all the rest of a command.
-        for param in self.params:
-            if isinstance(param, TyperArgument | TyperOption):
-                info = param.type_descriptor.parameter_info
-                param._runtime_param = PassThroughRuntimeParam(info, object)
+    def get_params(self, ctx: Context) -> list[Parameter]:
+        return _unvalidated(super().get_params(ctx))
 
     def invoke(self, ctx: Context) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -74,6 +85,7 @@ def _report(error: Exception) -> int:
 
 def build_group(summary: str, commands: list[tuple[str, str, Callable[..., None]]]) -> TyperGroup:
     app = typer.Typer(
+        cls=Group,
         help=summary,
         epilog="Example: pycron run jobs.toml",
         add_completion=False,

@@ -11,6 +11,7 @@ from pycron_cli.model.records import MissCause, SkipReason, Trigger
 from pycron_cli.model.slots import due_time, next_slot, whole_milliseconds
 from pycron_cli.model.state import JobState, Pause, Run
 from pycron_cli.schedule.limits import TICK
+from pycron_cli.schedule.timetable import Timetable
 
 # How far the clock may go back without a slot repeating.
 SMALL_STEP = 60.0
@@ -177,17 +178,12 @@ class Entry(Runs):
         job, state, first = self.job, self.state, self.slot
         if first is None or self.due > clock:
             return
-        timetable = job.timetable
+        timetable, prepared, first_due = job.timetable, self.next_id, self.due
         if not timetable:  # `fixed_delay` waits out a pause, and is never too late
             if not state.pause:
-                self._admit_slot("schedule", first, self.due, now)
+                self._admit_slot("schedule", first, first_due, now, prepared)
             return
-        newest = timetable.latest(first, clock) or first
-        due = self.due if newest == first else due_time(job, newest, self.context.seed)
-        if due > clock:
-            newest = timetable.latest(first, newest - TICK) or first
-            due = due_time(job, newest, self.context.seed)
-        state.cursor = newest
+        newest, due = self._move_cursor(timetable, first, clock)
         if state.pause:
             self._skip_stretch("paused", stretch(timetable, first, newest), now)
             return
@@ -195,13 +191,25 @@ class Entry(Runs):
             job, timetable, first, newest, now - due <= job.max_late, self._behind(), now
         )
         if verdict.missed:
-            self._skip_stretch("missed", verdict.missed, now, self.context.miss_cause(self.due))
+            self._skip_stretch("missed", verdict.missed, now, self.context.miss_cause(first_due))
         if verdict.backlog:
             state.backlog += verdict.backlog
             self.drop_backlog(len(state.backlog) - MAX_BACKLOG, now, "backlog")
             self.changed()
         if verdict.start:
-            self._admit_slot(verdict.start, newest, due, now)
+            self._admit_slot(verdict.start, newest, due, now, prepared if newest == first else None)
+
+    def _move_cursor(self, timetable: Timetable, first: float, clock: float) -> tuple[float, float]:
+        """To the newest slot that is due. Returns that slot, and when it fell due."""
+        state, due = self.state, self.due
+        state.cursor = first
+        self._aim()
+        if self.due > clock:
+            return first, due
+        state.cursor = timetable.latest(first, clock) or first
+        if due_time(self.job, state.cursor, self.context.seed) > clock:
+            state.cursor = timetable.latest(first, state.cursor - TICK) or first
+        return state.cursor, due_time(self.job, state.cursor, self.context.seed)
 
     def _behind(self) -> bool:
         return bool(self.state.backlog) or any(
@@ -209,8 +217,9 @@ class Entry(Runs):
             for run in self.state.runs
         )
 
-    def _admit_slot(self, trigger: Trigger, slot: float, due: float, now: float) -> None:
-        prepared = self.next_id if slot == self.slot else None
+    def _admit_slot(
+        self, trigger: Trigger, slot: float, due: float, now: float, prepared: str | None
+    ) -> None:
         self.next_id = None
         self.admit(Run(prepared or self.context.new_id(), trigger, slot, due, "waiting"), now)
 

@@ -25,7 +25,8 @@ class Line:
 
     def update(self, entry: Entry) -> None:
         """Take note of what the job now holds, and of what it is ready to start."""
-        places = tuple((run.pool, run.node == self._node) for run in entry.state.runs_in("running"))
+        runs, node = entry.state.runs, self._node
+        places = tuple([(run.pool, run.node == node) for run in runs if run.phase == "running"])
         if places != entry.places:
             self._count(entry.places, -1)
             self._count(places, +1)

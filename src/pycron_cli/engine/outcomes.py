@@ -1,5 +1,6 @@
 """The records of a run, and what its end means for retries and alerts."""
 
+from functools import lru_cache
 from random import Random
 
 from msgspec.structs import replace
@@ -7,13 +8,15 @@ from msgspec.structs import replace
 from pycron_cli.engine.effects import Exit
 from pycron_cli.model.job import AlertKind, Job
 from pycron_cli.model.records import FORMAT_VERSION, Finish, Outcome, Start, stamp
-from pycron_cli.model.state import Health, JobState, Run
+from pycron_cli.model.state import HEALTHY, Health, JobState, Run
+from pycron_cli.schedule.zone import Zone
 
 _REMINDER = 3600.0
+_scheduled = lru_cache(maxsize=64)(Zone.iso)  # many runs share a slot
 
 
 def start_record(job: Job, run: Run, node: str, now: float) -> Start:
-    scheduled = job.zone.iso(run.scheduled)
+    scheduled = _scheduled(job.zone, run.scheduled)
     return Start(
         FORMAT_VERSION, stamp(now), job.name, run.id, run.attempt, run.trigger, scheduled, node,
         run.waited_for,
@@ -29,7 +32,7 @@ def finish_record(job: Job, state: JobState, run: Run, end: Exit, node: str, now
         run=run.id,
         attempt=run.attempt,
         trigger=run.trigger,
-        scheduled=job.zone.iso(run.scheduled),
+        scheduled=_scheduled(job.zone, run.scheduled),
         node=run.node or node,
         started=None if end.started is None else stamp(end.started),
         delay=None if end.started is None else round(end.started - run.due, 6),
@@ -78,7 +81,7 @@ def judge(job: Job, health: Health, finish: Finish, now: float) -> tuple[Health,
     kinds: list[AlertKind] = []
     if finish.outcome == "success":
         kinds += ["success"] if health.failure_told_at is None else ["recovery", "success"]
-        health = Health()
+        health = HEALTHY
     elif finish.outcome != "cancelled":
         health = replace(health, failures=health.failures + 1)
         told = health.failure_told_at

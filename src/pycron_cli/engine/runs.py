@@ -1,6 +1,5 @@
 """One job's runs, and every move between their phases."""
 
-from copy import copy
 from typing import Any
 
 from msgspec.structs import replace
@@ -40,6 +39,8 @@ class Runs:
 
     def blocker(self, newcomer: Run) -> Run | None:
         """The run because of which `overlap` turns a new one away."""
+        if not self.state.runs:
+            return None
         running, waiting = self._running_against(newcomer), self._waiting_against(newcomer)
         match self.job.overlap:
             case "skip":
@@ -62,6 +63,12 @@ class Runs:
             )
             self._held_up(blocker, record)
             return
+        if self.state.runs:
+            self._make_way_for(run, now)
+        run.phase = "waiting"
+        self.add(run)
+
+    def _make_way_for(self, run: Run, now: float) -> None:
         if self.job.catch_up != "all":
             for retry in self.state.runs_in("retrying"):
                 self._drop_retry(retry, f"run {run.id} fell due", now, final=True)
@@ -71,8 +78,6 @@ class Runs:
                 self.cancel(rival, f"replaced by run {run.id}", now)
         elif self.job.overlap == "queue" and rivals:
             rivals[0].blocked += 1
-        run.phase = "waiting"
-        self.add(run)
 
     def obstacle(self, run: Run) -> str | None:
         """What in the job itself keeps a waiting run from starting."""
@@ -83,15 +88,9 @@ class Runs:
         return f"run:{running[0].id}" if len(running) >= limit else None
 
     def start(self, run: Run, now: float) -> None:
-        run.phase, run.node, run.pool, run.started = (
-            "running",
-            self.context.node,
-            self.job.pool,
-            now,
-        )
-        self.changed(
-            start_record(self.job, run, self.context.node, now), Launch(self.job, copy(run))
-        )
+        job, node = self.job, self.context.node
+        run.phase, run.node, run.pool, run.started = "running", node, job.pool, now
+        self.changed(start_record(job, run, node, now), Launch(job, replace(run)))
 
     def report(self, run: Run, end: Exit, now: float) -> Finish:
         return finish_record(self.job, self.state, run, end, self.context.node, now)

@@ -1,6 +1,7 @@
 """The records of the run log. Times are ISO 8601 text with an offset; spans are seconds."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ SkipReason = Literal["overlap", "missed", "paused"]
 MissCause = Literal["down", "asleep", "cluster", "late", "rescheduled", "backlog"]
 
 
+@lru_cache(maxsize=4)  # the records of one turn share their time
 def stamp(instant: float) -> str:
     """An instant as the log's `ts` and `started` spell it."""
     return datetime.fromtimestamp(instant, UTC).isoformat(timespec="microseconds")

@@ -52,6 +52,9 @@ class Health(Struct, frozen=True, omit_defaults=True, gc=False):
     stuck_told: bool = False
 
 
+HEALTHY = Health()
+
+
 class JobState(Struct, omit_defaults=True, gc=False):
     schedule_key: int = 0
     cursor: float = 0.0  # every slot up to here is settled
@@ -60,7 +63,7 @@ class JobState(Struct, omit_defaults=True, gc=False):
     pause: Pause | None = None
     last: Result | None = None
     last_success: float | None = None
-    health: Health = Health()
+    health: Health = HEALTHY
     idle_since: float | None = None  # for `fixed_delay`
     boot: str | None = None  # the boot that `@reboot` has run in
     # For `after_success`: a mark that rises with each success, and the marks already acted on.
@@ -71,7 +74,10 @@ class JobState(Struct, omit_defaults=True, gc=False):
         return [run for run in self.runs if run.phase in phases]
 
     def find(self, run_id: str) -> Run | None:
-        return next((run for run in self.runs if run.id == run_id), None)
+        for run in self.runs:
+            if run.id == run_id:
+                return run
+        return None
 
 
 class Attempt(Struct, omit_defaults=True, gc=False):

@@ -54,14 +54,12 @@ def history(folder: StateFolder, query: Query, most: int | None) -> Iterable[Fin
 
 def attempts_of(folder: StateFolder, job: str, run: str | None) -> list[Start | Finish]:
     """The latest record of each attempt of a run, or of the last run that started."""
-    found: dict[int, Start | Finish] = {}
+    found: dict[tuple[str, int], Start | Finish] = {}
     for record in newest_first(folder, quoted(run or job)):
-        if not isinstance(record, Start | Finish) or record.job != job:
-            continue
-        if run is None and isinstance(record, Start):
-            return attempts_of(folder, job, record.run)
-        if record.run == run:
-            found.setdefault(record.attempt, record)
-            if record.attempt == 1 and isinstance(record, Start):
-                break
-    return [found[attempt] for attempt in sorted(found)]
+        if isinstance(record, Start | Finish) and record.job == job and run in (None, record.run):
+            found.setdefault((record.run, record.attempt), record)
+            if isinstance(record, Start):
+                run = record.run
+                if record.attempt == 1:
+                    break
+    return [found[key] for key in sorted(found) if key[0] == run]

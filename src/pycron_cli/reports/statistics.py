@@ -84,7 +84,7 @@ def statistics(folder: StateFolder, query: Query) -> dict[str, JobStats]:
                     job.delays.values.append(line.delay)
             elif line.reason:
                 stats[line.job].skipped += line.count
-        if number % 64 == 0:
+        if number % 256 == 0:
             for job in stats.values():
                 job.durations.compact()
                 job.delays.compact()

@@ -13,7 +13,7 @@ from pycron_cli.store.runlog import rotated_segments
 
 T = TypeVar("T")
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 16  # a larger one makes the allocator ask the kernel for each
 _decoder = msgspec.json.Decoder(Start | Finish | Skip | Notice)
 
 
@@ -39,29 +39,29 @@ def newest_first(folder: StateFolder, holding: bytes = b"{") -> Iterator[Record]
     """The records whose lines hold those bytes. Other lines are never parsed."""
     for file in _files(folder, newest_first=True):
         for block in _blocks_backward(file):
-            yield from _records_in(block, holding, backward=True)
+            yield from filter(None, map(decode, _lines_backward(block, holding)))
 
 
 def oldest_first(folder: StateFolder, holding: bytes = b"{") -> Iterator[Record]:
-    for file in _files(folder, newest_first=False):
-        while block := file.read(_BLOCK) + file.readline():
-            yield from _records_in(block, holding)
+    for block in _blocks_forward(folder):
+        yield from filter(None, map(decode, reversed(list(_lines_backward(block, holding)))))
 
 
-def _records_in(block: bytes, holding: bytes, backward: bool = False) -> Iterator[Record]:
-    lines = block.split(b"\n") if holding in block else []
-    for line in reversed(lines) if backward else lines:
-        if holding in line and (record := decode(line)):
-            yield record
+def _lines_backward(block: bytes, holding: bytes) -> Iterator[bytes]:
+    """On text like this, CPython's backward search is twice as fast as its forward one."""
+    end = len(block)
+    while (found := block.rfind(holding, 0, end)) >= 0:
+        start, stop = block.rfind(b"\n", 0, found) + 1, block.find(b"\n", found, end)
+        yield block[start : end if stop < 0 else stop]
+        end = start
 
 
 def batches(folder: StateFolder, shape: type[T], holding: bytes = b"{") -> Iterator[list[T]]:
     """All records, oldest first, as a struct that has only the fields that the caller needs."""
     decoder = msgspec.json.Decoder(shape)
-    for file in _files(folder, newest_first=False):
-        while block := file.read(_BLOCK) + file.readline():
-            if holding in block:
-                yield _decode_block(decoder, block)
+    for block in _blocks_forward(folder):
+        if block.rfind(holding) >= 0:
+            yield _decode_block(decoder, block)
 
 
 def _decode_block(decoder: msgspec.json.Decoder[Any], block: bytes) -> list[Any]:
@@ -87,6 +87,12 @@ def _files(folder: StateFolder, newest_first: bool) -> Iterator[BinaryIO]:
                 if not any(os.path.sameopenfile(file.fileno(), each.fileno()) for each in live):
                     yield file
         yield from () if newest_first else live
+
+
+def _blocks_forward(folder: StateFolder) -> Iterator[bytes]:
+    for file in _files(folder, newest_first=False):
+        while block := file.read(_BLOCK) + file.readline():
+            yield block
 
 
 def _blocks_backward(file: BinaryIO) -> Iterator[bytes]:
