@@ -61,4 +61,8 @@ def floor(folder, jobs):
     return [sys.executable, PEERS / "bare_loop.py", "jobs.json"]
 
 
+def gated_floor(folder, jobs):
+    return [*floor(folder, jobs), "--gated"]
+
+
 SCHEDULERS = [pycron, apscheduler, cronstable] + [supercronic] * bool(shutil.which("supercronic"))

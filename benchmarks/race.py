@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.contenders import SCHEDULERS, apscheduler, floor, pycron
+from benchmarks.contenders import SCHEDULERS, apscheduler, floor, gated_floor, pycron
 from benchmarks.tools import (
     STAMP,
     cpu_seconds,
@@ -59,7 +59,7 @@ def minutely():
 
 def burst(size=500, bursts=5):
     delays, costs = {}, {}
-    for contender in [*SCHEDULERS, floor]:
+    for contender in [*SCHEDULERS, floor, gated_floor]:
         with (
             workspace() as folder,
             running(contender(folder, [(every("*/5"), STAMP)] * size), folder) as process,

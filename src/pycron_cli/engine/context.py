@@ -18,7 +18,7 @@ class Context:
         self.new_id = new_id
         self.live_nodes: frozenset[str] = frozenset({node})
         self.horizon = math.inf  # `run --once` lets nothing fall due after it
-        self.changed: dict[str, list[Effect]] = {}
+        self.changed: dict[str, tuple[Effect, ...]] = {}
         self._absence: tuple[float, float, MissCause] = (0.0, 0.0, "late")
 
     def was_absent(self, start: float, end: float, cause: MissCause) -> None:

@@ -55,7 +55,7 @@ class Change(Struct, frozen=True, gc=False):
 
     name: str
     state: JobState
-    effects: list[Effect]
+    effects: tuple[Effect, ...]
     shared: bool  # the cluster must agree to it; the job is held until then
     pool: str | None  # the pool in which it takes a place
 

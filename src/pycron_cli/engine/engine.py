@@ -193,7 +193,7 @@ class Engine:
     def running_here(self) -> int:
         return self._line.running_here
 
-    def _change(self, entry: Entry, effects: list[Effect]) -> Change:
+    def _change(self, entry: Entry, effects: tuple[Effect, ...]) -> Change:
         entry.held = entry.shared
         launches = entry.job.pool and any(isinstance(effect, Launch) for effect in effects)
         pool = entry.job.pool if launches else None

@@ -31,7 +31,8 @@ class Runs:
         self.state = state
 
     def changed(self, *effects: Effect) -> None:
-        self.context.changed.setdefault(self.job.name, []).extend(effects)
+        changed, name = self.context.changed, self.job.name
+        changed[name] = changed.get(name, ()) + effects
 
     def add(self, run: Run) -> None:
         self.state.runs += (run,)

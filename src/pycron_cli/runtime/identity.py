@@ -1,21 +1,25 @@
-"""Who this scheduler is, in records and in jitter."""
+"""Who this scheduler is, in records and in jitter, and to the programs that it starts."""
 
 import os
+import sys
 
 from pycron_cli.model.config import Config
 from pycron_cli.model.text import with_variables
 
 
 def node_name(config: Config) -> str:
-    named = (
-        config.cluster and config.cluster.node and with_variables(config.cluster.node, os.environ)
-    )
+    named = config.cluster and with_variables(config.cluster.node or "", os.environ)
     return named or os.environ.get("PYCRON_NODE") or os.uname().nodename
 
 
 def jitter_seed(config: Config) -> str:
     """The nodes of a cluster must agree on when a slot is due; separate machines should not."""
     return with_variables(config.cluster.name, os.environ) if config.cluster else node_name(config)
+
+
+def own_program(module: str, *arguments: str) -> list[str]:
+    """The argv that runs one of our modules. `-P` keeps the current folder off its import path."""
+    return [sys.executable, "-P", "-m", f"pycron_cli.{module}", *arguments]
 
 
 def new_run_id() -> str:

@@ -2,13 +2,13 @@
 
 import os
 import signal
-import sys
 from collections.abc import Mapping
 from typing import Literal, NoReturn
 
 import msgspec
 
 from pycron_cli.model.config import Config
+from pycron_cli.runtime.identity import own_program
 from pycron_cli.runtime.parcel import pack
 from pycron_cli.runtime.system import scratch_file
 from pycron_cli.store.folder import StateFolder, open_private
@@ -36,8 +36,8 @@ def become_scheduler(plan: Plan, jobfile: str, environment: Mapping[str, str]) -
             os.set_inheritable(descriptor, True)
     # These wait for the new program's handlers.
     signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP))
-    program = [sys.executable, "-P", "-m", "pycron_cli.runtime"]
-    os.execve(sys.executable, [*program, jobfile, msgspec.json.encode(plan).decode()], environment)
+    argv = own_program("runtime", jobfile, msgspec.json.encode(plan).decode())
+    os.execve(argv[0], argv, environment)
 
 
 def run_here(config: Config, plan: Plan) -> NoReturn:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable
 
+import msgspec
 from msgspec.structs import replace
 
 from pycron_cli.jobfile.files import current_stamp
@@ -12,7 +13,8 @@ from pycron_cli.model.control import Reloaded
 from pycron_cli.model.diagnostics import JobfileError, file_error
 from pycron_cli.model.job import Job
 from pycron_cli.model.state import JobState
-from pycron_cli.runtime.parcel import Parcel, loader_command
+from pycron_cli.runtime.identity import own_program
+from pycron_cli.runtime.parcel import Parcel
 from pycron_cli.runtime.scheduler import Scheduler
 from pycron_cli.runtime.system import scratch_file
 from pycron_cli.runtime.tasks import breathe, in_background
@@ -80,14 +82,14 @@ class Loader:
 
     async def read_into(self, descriptor: int, environment: dict[str, str] | None = None) -> None:
         source, children = self._scheduler.config.source, self._scheduler.supervisor.children
+        argv = own_program("runtime.reader", msgspec.json.encode(source).decode())
         try:
             code = await children.run(
-                loader_command(source), _SLOWEST_LOAD, stdout=descriptor, stderr=2, env=environment
+                argv, _SLOWEST_LOAD, stdout=descriptor, stderr=2, env=environment
             )
         except OSError as error:
-            raise file_error(
-                source.path, f"could not be read: {error.strerror or 'too slow'}"
-            ) from None
+            cause = f"could not be read: {error.strerror or 'too slow'}"
+            raise file_error(source.path, cause) from None
         if code:
             raise file_error(source.path, f"could not be read: the reader ended with status {code}")
 

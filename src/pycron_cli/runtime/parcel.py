@@ -6,14 +6,12 @@ garbage, and a large reload never blocks its loop. Parcels pass only between our
 
 import os
 import pickle
-import sys
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 from msgspec.structs import astuple, replace
 
-from pycron_cli.model.config import Config, Source
+from pycron_cli.model.config import Config
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
 from pycron_cli.schedule.zone import Zone
@@ -70,13 +68,3 @@ class Parcel:
         with open(self._descriptor, "rb", closefd=False) as file:
             while part := pickle.load(file):
                 yield part
-
-
-def loader_command(source: Source) -> list[str]:
-    return [
-        sys.executable,
-        "-P",
-        "-m",
-        "pycron_cli.runtime.reader",
-        msgspec.json.encode(source).decode(),
-    ]

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pycron_cli.engine.context import Context
@@ -39,6 +39,7 @@ class Scheduler:
     ) -> None:
         self.config = config  # without its jobs, which the engine holds
         self.folder = folder
+        self.system = system
         self.console = console
         self.journal = Journal(folder)
         self.supervisor = Supervisor(system, folder, self._save_attempt, console.echo, self.stir)
@@ -104,7 +105,7 @@ class Scheduler:
         self.supervisor.open_gates()
         self._follow_up()
 
-    def stage(self, effects: list[Effect]) -> None:
+    def stage(self, effects: Iterable[Effect]) -> None:
         """Line up effects behind the next commit."""
         for effect in effects:
             match effect:

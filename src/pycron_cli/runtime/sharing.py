@@ -211,7 +211,7 @@ class Sharing:
         scheduler, change = self._scheduler, proposal.change
         scheduler.journal.save("receipt", change.name, proposal.token.encode())
         scheduler.journal.save("job", change.name, replace(change.state, runs=(), backlog=()))
-        effects = change.effects
+        effects = list(change.effects)
         for launch in [each for each in effects if isinstance(each, Launch)]:
             effects = self._unless_too_late(launch, effects)
         scheduler.stage(effects)

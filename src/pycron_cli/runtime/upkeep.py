@@ -2,12 +2,12 @@
 
 import asyncio
 import math
-import sys
 import time
 from contextlib import suppress
 
 from pycron_cli.engine.effects import Alert
 from pycron_cli.model.records import Record
+from pycron_cli.runtime.identity import own_program
 from pycron_cli.runtime.scheduler import Scheduler
 from pycron_cli.runtime.tasks import in_background, in_thread
 
@@ -60,15 +60,9 @@ class Upkeep:
         for name in scheduler.engine.forget_removed(scheduler.now()):
             self._journal.save("job", name, None)
             self._journal.save("receipt", name, None)
+        scheduler.system.release_memory()
         limits = (str(self._settings.keep_history), str(self._settings.max_disk))
-        argv = [
-            sys.executable,
-            "-P",
-            "-m",
-            "pycron_cli.store.retention",
-            scheduler.folder.path,
-            *limits,
-        ]
+        argv = own_program("store.retention", scheduler.folder.path, *limits)
         try:
             failed = await scheduler.supervisor.children.run(argv, _SLOWEST_SWEEP, stderr=2)
         except OSError:

@@ -81,10 +81,9 @@ class Database:
     def write(self, writes: Writes) -> None:
         """All or nothing. Once this returns it survives `kill -9`; `sync` covers a power cut."""
         with self._connection as connection:
-            rows = [(*key, value) for key, value in writes.items() if value is not None]
+            rows = ((*key, value) for key, value in writes.items() if value is not None)
             connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
-            if len(rows) < len(writes):
-                gone = [key for key, value in writes.items() if value is None]
+            if gone := [key for key, value in writes.items() if value is None]:
                 connection.executemany("DELETE FROM facts WHERE kind = ? AND name = ?", gone)
         self.commits += 1
 

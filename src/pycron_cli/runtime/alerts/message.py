@@ -51,6 +51,9 @@ class Message(NamedTuple):
             filter(None, (self.summary, "\n".join(facts), printable(self.output or "")))
         )
 
+    def as_apprise(self, url: str) -> bytes:
+        return msgspec.json.encode([url, self.kind, self.summary, self.as_text()])
+
     def as_mail(self, recipients: tuple[str, ...]) -> bytes:
         from email.message import EmailMessage
 

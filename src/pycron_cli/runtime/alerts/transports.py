@@ -2,16 +2,14 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Callable, Sequence
-
-import msgspec
 
 from pycron_cli import __version__
 from pycron_cli.jobfile.host import find_sendmail
 from pycron_cli.model.config import Notifier
 from pycron_cli.model.text import with_variables
 from pycron_cli.runtime.alerts.message import Message
+from pycron_cli.runtime.identity import own_program
 from pycron_cli.runtime.scheduler import Scheduler
 from pycron_cli.runtime.system import scratch_file
 from pycron_cli.runtime.tasks import in_thread
@@ -43,15 +41,8 @@ async def send(scheduler: Scheduler, notifier: Notifier, message: Message) -> No
             await _pipe_to(scheduler, "sendmail", argv, lambda: whole().as_mail(tuple(target)))
         case "apprise":
             url = _filled_in(str(target))
-            argv = (sys.executable, "-P", "-m", "pycron_cli.runtime.alerts.apprise")
-            await _pipe_to(
-                scheduler,
-                "apprise",
-                argv,
-                lambda: msgspec.json.encode(
-                    [url, message.kind, message.summary, whole().as_text()]
-                ),
-            )
+            program = own_program("runtime.alerts.apprise")
+            await _pipe_to(scheduler, "apprise", program, lambda: whole().as_apprise(url))
 
 
 async def call(url: str, suffix: str, body: Callable[[], bytes]) -> None:

@@ -92,6 +92,10 @@ class Linux(System):
         with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
+    def release_memory(self) -> None:
+        with suppress(AttributeError):  # musl does so by itself
+            _libc.malloc_trim(0)
+
 
 def _exit_status(pid: int, pidfd: int) -> int | None:
     """A zombie shows its status in /proc. Once it is reaped, Linux 6.15 keeps it for the pidfd."""

@@ -77,6 +77,9 @@ class System:
     def widen_pipe(self, descriptor: int) -> None:
         """Give a flooding job's pipe a larger buffer, where the system can."""
 
+    def release_memory(self) -> None:
+        """Return to the system what a large load or burst has left free in the allocator."""
+
 
 def _listed(*selection: str) -> list[Process]:
     columns = [
