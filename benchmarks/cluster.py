@@ -1,7 +1,9 @@
 """Three nodes and three etcd members, all on this machine."""
 
+import json
 import signal
 import time
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.tools import (
@@ -44,21 +46,24 @@ def claim():
 
 
 def claim_burst():
-    jobs = "".join(f'[jobs.j{n}]\nevery = "10s"\ncommand = "{STAMP}"\n' for n in range(1000))
-    with three_nodes(jobs) as (folder, _, _):
-        until(lambda: len(stamps(folder)) >= 1000)
-        time.sleep((5 - time.time()) % 10)
-        first = len(stamps(folder))
-        time.sleep(50)
-        late = [stamp % 10 * 1000 for stamp in stamps(folder)[first:]]
-        assert len(late) == 5000
-        lasts = [max(late[n : n + 1000]) for n in range(0, 5000, 1000)]
-    report(
-        "1,000 slots due together, until the last is claimed and running",
-        {"median": percentile(lasts, 0.5), "worst": max(lasts)},
-        "ms",
-        0,
-    )
+    """A run's `delay` ends as its claim is accepted. Jobs that work take the cores from etcd."""
+
+    def last_delays(folder):
+        logs = (log for node in "abc" for log in (folder / node / "state").glob("runs*.jsonl"))
+        delays = defaultdict(list)
+        for record in (json.loads(line) for log in logs for line in log.read_text().splitlines()):
+            if record["event"] == "finish":
+                delays[record["scheduled"]].append(record["delay"] * 1000)
+        assert all(len(delays[slot]) == 1000 for slot in sorted(delays)[-7:])
+        return [max(delays[slot]) for slot in sorted(delays)[-7:]]
+
+    for label, command in (("true", "true"), ("date", STAMP)):
+        jobs = "".join(f'[jobs.j{n}]\nevery = "5s"\ncommand = "{command}"\n' for n in range(1000))
+        with three_nodes(jobs) as (folder, _, _):
+            time.sleep(45 + (3 - time.time()) % 5)
+            lasts = last_delays(folder)
+        figures = {"median": percentile(lasts, 0.5), "worst": max(lasts)}
+        report(f"1,000 jobs of `{label}` due together, until the last is claimed", figures, "ms", 0)
 
 
 def failover():

@@ -28,6 +28,7 @@ def environment(folder):
 def running(command, folder, **options):
     null = subprocess.DEVNULL
     defaults = {"cwd": folder, "env": environment(folder), "stdout": null, "stderr": null}
+    defaults["start_new_session"] = True  # as a daemon: Linux shares the CPU out by session
     with subprocess.Popen(command, **defaults | options) as process:
         try:
             yield process

@@ -1,6 +1,7 @@
 """The floor for starting jobs at their slot: sleep, spawn, and keep no record of anything.
 
-With --gated it spawns a second ahead, as pycron would, so that only the jobs' own work is left.
+With --gated it spawns a second ahead, each in its own session as pycron would, so that
+only the jobs' own work is left.
 """
 
 import json
@@ -26,7 +27,7 @@ while "--gated" in sys.argv:
     gate, latch = os.pipe()
     for _, command in jobs:
         argv, stdin = ["sh", "-c", f"read _; {command}"], [(os.POSIX_SPAWN_DUP2, gate, 0)]
-        os.posix_spawn("/bin/sh", argv, environment, file_actions=stdin)
+        os.posix_spawn("/bin/sh", argv, environment, file_actions=stdin, setsid=True)
     os.close(gate)
     sleep_until(0)
     os.close(latch)

@@ -45,7 +45,7 @@ class Etcd:
                     f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
                     f"--initial-cluster={cluster}", *self._flags,
                 ],
-                stdout=log, stderr=log,
+                stdout=log, stderr=log, start_new_session=True,
             )  # fmt: skip
 
     def kill(self, index):

@@ -25,20 +25,18 @@ _encode = msgspec.json.Encoder().encode
 class Mirror:
     def __init__(self, cluster_name: str, node: str) -> None:
         self.members: dict[str, Member] = {}
-        self.watched = 0  # nothing up to this revision is missing
         self._keyspace = Keyspace(cluster_name)
         self._node = node
         self._pairs: dict[bytes, Pair] = {}
 
     def reset(self, snapshot: Iterable[Pair]) -> None:
-        self._pairs, self.members, self.watched = {}, {}, 0
+        self._pairs, self.members = {}, {}
         self.follow(snapshot)
 
     def follow(self, pairs: Iterable[Pair]) -> list[str]:
         """Take in what the watch reported. Returns the jobs that are newer for it."""
         jobs = []
         for pair in pairs:
-            self.watched = max(self.watched, pair.mod_revision)
             kind, name = self._keyspace.split(pair.key)
             if kind == "nodes" and pair.value:
                 self.members[name] = decode_member(pair.value)
@@ -52,6 +50,9 @@ class Mirror:
         """Our own claim, which is known before the watch reports it."""
         for write in writes:
             self._store(Pair(write.key, revision, write.value or b""))
+
+    def is_outdated(self, write: Write) -> bool:
+        return self._revision(write.key) != write.revision
 
     def job(self, name: str) -> SharedJob | None:
         pair = self._pairs.get(self._keyspace.key("jobs", name))
@@ -87,8 +88,11 @@ class Mirror:
 
     def _write(self, kind: Kind, name: str, value: bytes) -> Write:
         key = self._keyspace.key(kind, name)
+        return Write(key, self._revision(key), value)
+
+    def _revision(self, key: bytes) -> int:
         pair = self._pairs.get(key)
-        return Write(key, pair.mod_revision if pair and pair.value else 0, value)
+        return pair.mod_revision if pair and pair.value else 0
 
     def _store(self, pair: Pair) -> bool:
         known = self._pairs.get(pair.key)

@@ -35,9 +35,9 @@ class Write(NamedTuple):
     value: bytes | None  # None deletes it
 
 
-class Verdict(NamedTuple):
-    accepted: bool
-    revision: int  # of the claim, or else of the change that beat it
+class Verdicts(NamedTuple):
+    accepted: list[bool]
+    revision: int  # that the accepted claims' keys now have
 
 
 class Session:
@@ -57,29 +57,15 @@ class Session:
             gateway.close()
             raise
 
-    def claim(self, claims: list[list[Write]]) -> list[Verdict]:
+    def claim(self, claims: list[list[Write]]) -> Verdicts:
         """One round trip, in which each claim succeeds or fails by itself."""
-        parts = [
-            wire.txn(
-                [wire.unchanged(write.key, write.revision) for write in claim],
-                [
-                    wire.delete(key) if value is None else wire.put(key, value)
-                    for key, _, value in claim
-                ],
-                [wire.revision_of(write.key) for write in claim],
-            )
-            for claim in claims
-        ]
-        request = wire.txn(
-            [wire.unchanged(self._key, self._joined_at)], list(map(wire.nested, parts)), []
-        )
+        fence = wire.unchanged(self._key, self._joined_at)
+        request = wire.txn([fence], list(map(_compare_and_write, claims)))
         answer = self.gateway.call("kv/txn", request, wire.Txn)
         if not answer.succeeded:
             raise EtcdError("this node's lease ran out")
-        return [
-            _verdict(each.response_txn or wire.Txn(), answer.header.revision)
-            for each in answer.responses
-        ]
+        accepted = [each.response_txn.succeeded for each in answer.responses]
+        return Verdicts(accepted, answer.header.revision)
 
     def changes(self) -> Iterator[list[wire.Pair]]:
         """All that is written after the snapshot, in order."""
@@ -90,9 +76,8 @@ class Session:
             yield [event.kv for event in line.result.events]
 
     def keep_alive(self) -> None:
-        if not self.gateway.call(
-            "lease/keepalive", {"ID": str(self._lease)}, wire.KeepAlive
-        ).result.seconds:
+        answer = self.gateway.call("lease/keepalive", {"ID": str(self._lease)}, wire.KeepAlive)
+        if not answer.result.seconds:
             raise EtcdError("this node's lease ran out")
         self._check_clock()
 
@@ -113,7 +98,7 @@ class Session:
                 raise DuplicateNodeError(f'a live node is already named "{node}"; {fix}', "node")
         test = wire.unchanged(self._key, found[0].mod_revision if found else 0)
         write = wire.put(self._key, msgspec.json.encode(self.member), self._lease)
-        answer = self.gateway.call("kv/txn", wire.txn([test], [write], []), wire.Txn)
+        answer = self.gateway.call("kv/txn", wire.txn([test], [write]), wire.Txn)
         if not answer.succeeded:
             raise EtcdError("this node's key changed as it was joining")
         return answer.header.revision
@@ -129,13 +114,12 @@ class Session:
                 return pairs
 
 
-def _verdict(answer: wire.Txn, revision: int) -> Verdict:
-    if answer.succeeded:
-        return Verdict(True, revision)
-    ranges = (each.response_range for each in answer.responses if each.response_range)
-    return Verdict(
-        False, max((pair.mod_revision for found in ranges for pair in found.kvs), default=0)
-    )
+def _compare_and_write(claim: list[Write]) -> wire.Operation:
+    tests = [wire.unchanged(write.key, write.revision) for write in claim]
+    writes = [
+        wire.delete(key) if value is None else wire.put(key, value) for key, _, value in claim
+    ]
+    return wire.nested(wire.txn(tests, writes))
 
 
 def probe(cluster: Cluster, url: str) -> float:

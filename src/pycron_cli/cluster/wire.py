@@ -26,9 +26,12 @@ class Range(Struct):
     more: bool = False
 
 
-class Response(Struct):
-    response_range: Range | None = None
-    response_txn: "Txn | None" = None
+class Nested(Struct, gc=False):
+    succeeded: bool = False
+
+
+class Response(Struct, gc=False):
+    response_txn: Nested = field(default_factory=Nested)
 
 
 class Txn(Struct):
@@ -60,24 +63,20 @@ class WatchLine(Struct):
 
 
 def unchanged(key: bytes, revision: int) -> Operation:
-    """Revision 0 is a key that does not exist."""
-    return {"key": key, "target": "MOD", "result": "EQUAL", "mod_revision": str(revision)}
+    """Revision 0 is a key that does not exist. The test is for equality unless it says otherwise."""
+    return {"key": key, "target": "MOD", "mod_revision": str(revision)}
 
 
 def put(key: bytes, value: bytes, lease: int = 0) -> Operation:
-    return {"request_put": {"key": key, "value": value, "lease": str(lease)}}
+    return {"request_put": {"key": key, "value": value} | ({"lease": str(lease)} if lease else {})}
 
 
 def delete(key: bytes) -> Operation:
     return {"request_delete_range": {"key": key}}
 
 
-def revision_of(key: bytes) -> Operation:
-    return {"request_range": {"key": key, "keys_only": True}}
-
-
-def txn(tests: list[Operation], then: list[Operation], otherwise: list[Operation]) -> Operation:
-    return {"compare": tests, "success": then, "failure": otherwise}
+def txn(tests: list[Operation], then: list[Operation]) -> Operation:
+    return {"compare": tests, "success": then}
 
 
 def nested(transaction: Operation) -> Operation:

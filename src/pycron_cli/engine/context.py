@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pycron_cli.engine.effects import Effect
 from pycron_cli.model.records import MissCause
 
-_STEP_IN = 0.25
+# By rank, in seconds. The first choice has time to claim a burst before the others add to the load.
+_STEP_IN = (0.0, 0.5, 0.65, 0.8)
 
 
 class Context:
@@ -38,7 +39,7 @@ class Context:
             return 0.0
         occasion = crc32(f"{name} {instant}".encode())
         ranking = sorted(nodes, key=lambda node: _scrambled(occasion << 32 | crc32(node.encode())))
-        return min(ranking.index(self.node), 3) * min(_STEP_IN, period / 4)
+        return _STEP_IN[min(ranking.index(self.node), len(_STEP_IN) - 1)] * min(period, 1.0)
 
 
 def _scrambled(bits: int) -> int:

@@ -45,7 +45,7 @@ class Claims:
         self._turn = turn
         self._queue: deque[_Claim] = deque()
         self._open_pools: dict[str, _Claim] = {}
-        self._beaten: list[tuple[int, _Claim]] = []  # until the watch shows what beat them
+        self._beaten: list[_Claim] = []  # until the watch shows what beat them
         self._senders = 0
 
     def submit(self, proposal: Proposal) -> None:
@@ -72,21 +72,25 @@ class Claims:
 
     def catch_up(self) -> None:
         beaten, self._beaten = self._beaten, []
-        for revision, claim in beaten:
-            if revision > self._mirror.watched:
-                self._beaten.append((revision, claim))
-            else:
+        for claim in beaten:
+            if any(map(self._mirror.is_outdated, claim.writes)):
                 for proposal in claim.proposals:
                     self._resolve(proposal, False)
+            else:
+                self._beaten.append(claim)
 
     def _enqueue(self, claim: _Claim) -> None:
         self._queue.append(claim)
-        if self._senders < min(len(self._queue) / MOST_CLAIMS, _REQUESTS_AT_ONCE):
+        if self._needs_more_than(self._senders):
             self._senders += 1
             in_background(self._send_all())
 
+    def _needs_more_than(self, senders: int) -> bool:
+        """A short queue waits for requests under way, so a burst's starts go before its ends."""
+        return senders < min(len(self._queue) / MOST_CLAIMS, _REQUESTS_AT_ONCE)
+
     async def _send_all(self) -> None:
-        while self._queue and (session := self._link.session):
+        while self._needs_more_than(self._senders - 1) and (session := self._link.session):
             try:
                 await self._send(session, self._next_batch())
             except EtcdError as error:
@@ -112,21 +116,20 @@ class Claims:
         verdicts = await in_thread(partial(session.claim, [claim.writes for claim in batch]))
         if session is not self._link.session:
             return
-        for claim, (accepted, revision) in zip(batch, verdicts, strict=True):
+        for claim, accepted in zip(batch, verdicts.accepted, strict=True):
             if accepted:
-                self._mirror.accepted(claim.writes, revision)
+                self._mirror.accepted(claim.writes, verdicts.revision)
                 for proposal in claim.proposals:
                     self._resolve(proposal, True)
             else:
-                self._beaten.append((revision, claim))
+                self._beaten.append(claim)
         self.catch_up()
         if self._beaten:
-            awaited = max(revision for revision, _ in self._beaten)
+            awaited = {id(claim): claim for claim in self._beaten}
             asyncio.get_running_loop().call_later(2 * TIMEOUT, self._check_watch, session, awaited)
         self._turn()
 
-    def _check_watch(self, session: Session, revision: int) -> None:
-        if self._mirror.watched < revision:
-            self._link.drop(
-                session, EtcdError(f"the watch on {session.gateway.name} has gone silent")
-            )
+    def _check_watch(self, session: Session, awaited: dict[int, _Claim]) -> None:
+        if any(id(claim) in awaited for claim in self._beaten):
+            silence = EtcdError(f"the watch on {session.gateway.name} has gone silent")
+            self._link.drop(session, silence)
