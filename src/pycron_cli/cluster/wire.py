@@ -63,7 +63,7 @@ class WatchLine(Struct):
 
 
 def unchanged(key: bytes, revision: int) -> Operation:
-    """Revision 0 is a key that does not exist. The test is for equality unless it says otherwise."""
+    """Revision 0 is a key that does not exist. A test is for equality by default."""
     return {"key": key, "target": "MOD", "mod_revision": str(revision)}
 
 

@@ -50,12 +50,8 @@ def _bash_case(command: Outline) -> str:
         for flag in command.flags
         if flag.value
     ]
-    arms.append(
-        (
-            "*:-*",
-            " ".join(["_pycron_offer", *(n for f in command.flags for n in f.names), "--help"]),
-        )
-    )
+    names = [name for flag in command.flags for name in flag.names]
+    arms.append(("*:-*", " ".join(["_pycron_offer", *names, "--help"])))
     if command.arguments:
         first, last = command.arguments[0], command.arguments[-1]
         arms += [(f"{command.name}:*", offer(first))] if first != last else []
@@ -145,11 +141,9 @@ def fish() -> str:
             names = " ".join(
                 f"-l {n[2:]}" if n.startswith("--") else f"-s {n[1:]}" for n in flag.names
             )
-            value = (
-                ""
-                if not flag.value
-                else (" -r" if "file" in flag.value.kinds else " -x") + _fish_offer(flag.value)
-            )
+            value = ""
+            if flag.value:
+                value = (" -r" if "file" in flag.value.kinds else " -x") + _fish_offer(flag.value)
             lines.append(f"{start} {names}{value} -d {shlex.quote(flag.help)}")
     return "\n".join(lines) + "\n"
 

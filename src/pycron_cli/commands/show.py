@@ -80,12 +80,8 @@ def terminal_width() -> int | None:
 
 def short_path(path: str) -> str:
     home, here = os.path.expanduser("~/"), os.path.join(os.environ.get("PWD", "/"), "")
-    if (
-        here != "/"
-        and path.startswith(here)
-        and os.path.exists(here)
-        and os.path.samefile(here, ".")
-    ):
+    is_current = here != "/" and os.path.exists(here) and os.path.samefile(here, ".")
+    if is_current and path.startswith(here):
         return path.removeprefix(here)
     return "~/" + path.removeprefix(home) if path.startswith(home) and home != "/" else path
 

@@ -3,24 +3,20 @@
 import sys
 import time
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Annotated
 
 from typer import Option
 
+from pycron_cli.commands import chart
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System
 from pycron_cli.commands.place import Place
 from pycron_cli.commands.show import (
     Cell,
-    bar,
-    fitted,
     print_json,
     say,
     say_lines,
     table,
-    terminal_width,
-    width_of,
 )
 from pycron_cli.commands.times import local_time, option, read_time
 from pycron_cli.jobfile import values
@@ -35,17 +31,9 @@ from pycron_cli.reports.timeline import Timeline, Track
 from pycron_cli.runtime.identity import jitter_seed
 from pycron_cli.schedule.dst import effects
 from pycron_cli.schedule.spans import format_span, rough_span
-from pycron_cli.schedule.zone import DAY
 
-_WIDEST_NAME = 20
 _STEPS = 200
 _PROGRESS_AFTER = 0.3
-_LABEL = 12
-_TROUBLES = {
-    "skipped": ("x", "bold red"),
-    "cut_short": ("!", "bold red"),
-    "waited": ("~", "yellow"),
-}
 
 
 def simulate_command(
@@ -78,15 +66,15 @@ def simulate_command(
     end = begin + option("--for", length, values.duration_from(1))
     durations = _durations(place, duration or [])
     names = [job.name for job in loaded.jobs]
-    name_width = min(max(map(width_of, [*names, "at once"])), _WIDEST_NAME)
-    timeline = Timeline(names, begin, end, max((terminal_width() or 100) - name_width - 2, _LABEL))
-    records = _play(Simulation(loaded, durations, begin, jitter_seed(loaded)), timeline, not json)
+    timeline = Timeline(names, begin, end, chart.columns(names))
+    simulation = Simulation(loaded, durations, begin, jitter_seed(loaded))
+    records = _play(simulation, timeline, sys.stderr.isatty() and not json)
     if json:
         print_json(map(flattened, records))
         return print_json(_summary(timeline, loaded))
     for _ in records:
         pass
-    _draw(timeline, name_width)
+    chart.draw(timeline)
     return _sum_up(timeline, loaded, durations)
 
 
@@ -102,7 +90,7 @@ def _durations(place: Place, given: list[str]) -> dict[str, float]:
     return durations
 
 
-def _play(simulation: Simulation, timeline: Timeline, may_show_progress: bool) -> Iterator[Record]:
+def _play(simulation: Simulation, timeline: Timeline, shows_progress: bool) -> Iterator[Record]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -115,75 +103,12 @@ def _play(simulation: Simulation, timeline: Timeline, may_show_progress: bool) -
                 timeline.add(record, simulation.now)
                 yield record
             progress.advance(task)
-            if (
-                may_show_progress
-                and sys.stderr.isatty()
-                and time.monotonic() - began > _PROGRESS_AFTER
-            ):
+            if shows_progress and time.monotonic() - began > _PROGRESS_AFTER:
                 progress.start()
     finally:
         if progress.live.is_started:
             progress.stop()
     timeline.close()
-
-
-def _draw(timeline: Timeline, name_width: int) -> None:
-    def row(name: str, style: str, marks: list[tuple[str, str]]) -> None:
-        name = fitted(name, name_width)
-        stretches = [
-            ("".join(m for m, _ in same), kind) for kind, same in groupby(marks, lambda m: m[1])
-        ]
-        say((name + " " * (name_width - width_of(name) + 2), style), *stretches)
-
-    zone, length = machine_zone(), timeline.slice_length
-    say(
-        (f"{local_time(zone, timeline.start)} to {local_time(zone, timeline.end)}", "bold"),
-        f", {rough_span(length)} a column\n",
-    )
-    layout = (
-        "%b %d" if length * _LABEL >= DAY else "%a %H:%M" if length * _LABEL >= 60 else "%H:%M:%S"
-    )
-    starts = range(0, timeline.slices - _LABEL + 3, _LABEL)
-    row(
-        "",
-        "",
-        [
-            (
-                f"╷{zone.local(timeline.start + i * length):{layout}}".ljust(_LABEL)[
-                    : timeline.slices - i
-                ],
-                "dim",
-            )
-            for i in starts
-        ],
-    )
-    for name, track in timeline.tracks.items():
-        row(name, "cyan", [_mark(track, index, length) for index in range(timeline.slices)])
-    row(
-        "at once",
-        "bold",
-        [(bar(count / timeline.peak) if count else " ", "magenta") for count in timeline.parallel],
-    )
-    say(
-        ("\n▁▄█ share of the time running   ", "dim"),
-        ("▒", "magenta"),
-        (" overlapping   ", "dim"),
-        *(
-            cell
-            for kind, mark in _TROUBLES.items()
-            for cell in (mark, (f" {kind.replace('_', ' ')}   ", "dim"))
-        ),
-        "\n",
-    )
-
-
-def _mark(track: Track, index: int, length: float) -> tuple[str, str]:
-    share = track.busy[index] / length
-    if trouble := track.troubles.get(index):
-        return _TROUBLES[trouble]
-    if share > 1.001:
-        return "▒", "magenta"
-    return (bar(share), "green") if share > 0 or track.started[index] else ("·", "dim")
 
 
 def _sum_up(timeline: Timeline, config: Config, durations: dict[str, float]) -> None:
@@ -208,13 +133,8 @@ def _sum_up(timeline: Timeline, config: Config, durations: dict[str, float]) -> 
     for name, day, words in _dst_effects(timeline, config):
         say(("DST", "yellow"), f" on {day}, ", (name, "cyan"), f": {words}.")
     if timeline.tracks.keys() - durations.keys():
-        say(
-            (
-                f"? has no history, and is taken as {format_span(ASSUMED_DURATION)}; "
-                "set it with --duration JOB=20m.",
-                "dim",
-            )
-        )
+        assumed = f"? has no history, and is taken as {format_span(ASSUMED_DURATION)}"
+        say((f"{assumed}; set it with --duration JOB=20m.", "dim"))
 
 
 def _dst_effects(timeline: Timeline, config: Config) -> Iterator[tuple[str, str, str]]:

@@ -85,12 +85,8 @@ def _nodes(view: SchedulerView, cluster: ClusterView) -> Iterator[str]:
             yield line((f"! node {node.name} has a different jobfile", "yellow"))
         if abs(node.skew) >= 1:
             way = "ahead of" if node.skew > 0 else "behind"
-            yield line(
-                (
-                    f"! the clock of node {node.name} is {rough_span(node.skew)} {way} etcd's",
-                    "yellow",
-                )
-            )
+            warning = f"! the clock of node {node.name} is {rough_span(node.skew)} {way} etcd's"
+            yield line((warning, "yellow"))
 
 
 def run_phrase(run: Run, now: float) -> str:
@@ -128,23 +124,17 @@ def _activity_phrase(view: JobView, doing: str, now: float) -> str:
         return f"paused to {brief_time(machine_zone(), state.pause.until, now)}"
     if doing == "retrying":
         return f"retry {relative(state.runs_in('retrying')[0].due, now)}"
-    pools = [run.waited_for for run in state.runs if (run.waited_for or "").startswith("pool:")]
-    return (
-        f"waiting ({pools[0].replace(':', ' ')})"
-        if doing == "waiting" and pools and pools[0]
-        else doing
-    ) + behind
+    waiting = state.runs_in("waiting") if doing == "waiting" else []
+    cause = waiting[0].waited_for if waiting else None
+    pool = f" ({cause.replace(':', ' ')})" if cause and cause.startswith("pool:") else ""
+    return doing + pool + behind
 
 
 def _result(last: Result, now: float) -> Cell:
-    words = {
-        "success": "ok",
-        "failed": f"exit {last.exit_code}" if last.exit_code is not None else "killed",
-    }
-    text = f"{OUTCOME_MARKS.get(last.outcome, '✗')} {words.get(last.outcome, last.outcome)}"
-    return f"{text}, {relative(min(last.ended, now - 0.001), now)}", OUTCOME_TONES.get(
-        last.outcome, "red"
-    )
+    failure = "killed" if last.exit_code is None else f"exit {last.exit_code}"
+    words = {"success": "ok", "failed": failure}.get(last.outcome, last.outcome)
+    mark, tone = OUTCOME_MARKS.get(last.outcome, "✗"), OUTCOME_TONES.get(last.outcome, "red")
+    return f"{mark} {words}, {relative(min(last.ended, now - 0.001), now)}", tone
 
 
 def as_json(found: Overview, place: Place) -> Iterator[object]:
@@ -152,8 +142,6 @@ def as_json(found: Overview, place: Place) -> Iterator[object]:
     scheduler: dict[str, object] = {
         "kind": "scheduler",
         "running": view is not None or found.frozen,
-    }
-    scheduler |= {
         "file": (view or place).source.path,
         "state_dir": place.folder.path,
         "troubles": found.troubles,

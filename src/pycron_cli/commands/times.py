@@ -39,11 +39,7 @@ def _instant(text: str, zone: Zone, now: float, sign: int) -> float:
     if text == "now":
         return now
     if text and (match := _DAY_AND_TIME.fullmatch(text)):
-        clock = (
-            time_of_day.fromisoformat(f"{int(match[2]):02}{match[3]}")
-            if match[2]
-            else time_of_day()
-        )
+        clock = time_of_day.fromisoformat(f"{int(match[2] or 0):02}{match[3] or ''}")
 
         def on(days: int) -> float:
             return zone.instant(datetime.combine(zone.local(now).date() + timedelta(days), clock))
@@ -67,13 +63,7 @@ def local_time(zone: Zone, instant: float) -> str:
 def brief_time(zone: Zone, instant: float, now: float) -> str:
     """Only as much of the date as is not obvious."""
     moment, days = zone.local(instant), abs(zone.day_at(instant) - zone.day_at(now))
-    return (
-        f"{moment:%H:%M:%S}"
-        if days == 0
-        else f"{moment:%a %H:%M}"
-        if days < 6
-        else f"{moment:%Y-%m-%d}"
-    )
+    return moment.strftime("%H:%M:%S" if days == 0 else "%a %H:%M" if days < 6 else "%Y-%m-%d")
 
 
 def relative(instant: float, now: float) -> str:

@@ -18,6 +18,7 @@ from pycron_cli.commands.show import Cell, line, print_json, say_lines, table
 from pycron_cli.commands.status import as_json, heading, run_phrase
 from pycron_cli.commands.times import brief_time, relative
 from pycron_cli.jobfile.machine import machine_zone
+from pycron_cli.model.control import JobView
 from pycron_cli.reports.history import Query, history
 from pycron_cli.reports.overview import overview
 
@@ -76,51 +77,33 @@ def _single_keys() -> Iterator[None]:
 
 
 def _screen(place: Place, job: str | None, height: int) -> list[str]:
-    found, now, zone = overview(place.folder, place.config, job), time.time(), machine_zone()
-    lines = list(heading(found, place, now))
-    room = max(height - len(lines) - 6, 3)  # each of the three parts has a gap and a header
+    found, now = overview(place.folder, place.config, job), time.time()
+    head = list(heading(found, place, now))
+    room = max(height - len(head) - 3, 6)  # a gap stands before each of the three parts
+    active = _active(found.jobs, room // 2 - 1, now)
+    coming = _coming(found.jobs, (room - len(active)) // 2 - 1, now)
+    recent = history(place.folder, Query(job), max(room - len(active) - len(coming) - 1, 1))
+    return [*head, "", *active, "", *coming, "", *history_table(reversed(list(recent)), now)]
 
-    runs = [
-        (view.name, run) for view in found.jobs for run in view.state.runs if run.phase != "booked"
-    ]
+
+def _active(jobs: list[JobView], most: int, now: float) -> list[str]:
+    runs = [(job.name, run) for job in jobs for run in job.state.runs if run.phase != "booked"]
+    if not runs:
+        return [line(("Nothing is running or waiting.", "dim"))]
     runs.sort(key=lambda pair: (pair[1].phase != "running", pair[1].due))
-    active: list[list[Cell]] = [
-        [
-            (name, "cyan"),
-            (run.id, "dim"),
-            (run_phrase(run, now), "blue" if run.phase == "running" else "yellow"),
-        ]
-        for name, run in runs[: room // 2]
-    ]
+    rows: list[list[Cell]] = []
+    for name, run in runs[:most]:
+        colour = "blue" if run.phase == "running" else "yellow"
+        rows.append([(name, "cyan"), (run.id, "dim"), (run_phrase(run, now), colour)])
     title = f"ACTIVE ({len(runs)})"
-    lines += [
-        "",
-        *(
-            list(table([title, "RUN", "STATE"], active, [title]))
-            or [line(("Nothing is running or waiting.", "dim"))]
-        ),
-    ]
+    return list(table([title, "RUN", "STATE"], rows, [title]))
 
-    due = [
-        (view.next, view.name, view.when)
-        for view in found.jobs
-        if view.next and not view.state.pause
-    ]
-    due += [
-        (run.due, view.name, "booked")
-        for view in found.jobs
-        for run in view.state.runs_in("booked")
-    ]
-    coming: list[list[Cell]] = [
-        [
-            (name, "cyan"),
-            brief_time(zone, at, now),
-            relative(at, now).removeprefix("in "),
-            (when, "dim"),
-        ]
-        for at, name, when in heapq.nsmallest((room - len(active)) // 2, due)
-    ]
-    lines += ["", *table(["NEXT", "AT", "IN", "SCHEDULE"], coming, ["SCHEDULE", "NEXT"])]
 
-    recent = list(history(place.folder, Query(job), max(room - len(active) - len(coming), 1)))
-    return [*lines, "", *history_table(reversed(recent), now)]
+def _coming(jobs: list[JobView], most: int, now: float) -> list[str]:
+    due = [(job.next, job.name, job.when) for job in jobs if job.next and not job.state.pause]
+    due += [(run.due, job.name, "booked") for job in jobs for run in job.state.runs_in("booked")]
+    rows: list[list[Cell]] = []
+    for at, name, when in heapq.nsmallest(most, due):
+        wait = relative(at, now).removeprefix("in ")
+        rows.append([(name, "cyan"), brief_time(machine_zone(), at, now), wait, (when, "dim")])
+    return list(table(["NEXT", "AT", "IN", "SCHEDULE"], rows, ["SCHEDULE", "NEXT"]))

@@ -72,16 +72,8 @@ def trigger_command(
     if wait:
         raise Exit(_exit_status(_wait(place, follower, job, run.run, printer)))
     if json:
-        print_json(
-            [
-                {
-                    "job": job,
-                    "run": run.run,
-                    "state": run.phase,
-                    "time": due and machine_zone().iso(due),
-                }
-            ]
-        )
+        booked_for = due and machine_zone().iso(due)
+        print_json([{"job": job, "run": run.run, "state": run.phase, "time": booked_for}])
     else:
         state = f"is booked for {local_time(machine_zone(), due)}" if due else f"is {run.phase}"
         aside(f"{job} {state}, as run:")

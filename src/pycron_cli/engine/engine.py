@@ -228,11 +228,8 @@ class Engine:
             if deference:
                 self._timers.set(entry, wake + deference)
                 return
-        if (
-            self._notice
-            and wake == entry.due < math.inf
-            and not (entry.next_id or entry.state.pause)
-        ):
+        unprepared = wake == entry.due < math.inf and not (entry.next_id or entry.state.pause)
+        if self._notice and unprepared:
             if wake - self._notice > now:
                 wake -= self._notice
             else:

@@ -107,13 +107,7 @@ class Runs:
         )
         self.remove(run, now)
         if finish.will_retry:
-            retry = Run(
-                run.id, run.trigger, run.scheduled, now + retry_delay(self.job, run), "retrying"
-            )
-            node = run.node if run.trigger == "start" else None
-            self.add(
-                replace(retry, attempt=run.attempt + 1, env=run.env, node=node, failure=finish)
-            )
+            self.add(self._retry_of(run, finish, now))
             return
         if finish.outcome == "success":
             self.state.last_success = ended
@@ -154,6 +148,11 @@ class Runs:
             self.state.health = replace(self.state.health, missed_told=True)
             self._alert("missed", record)
         return record
+
+    def _retry_of(self, run: Run, failure: Finish, now: float) -> Run:
+        due = now + retry_delay(self.job, run)
+        retry = Run(run.id, run.trigger, run.scheduled, due, "retrying", run.attempt + 1, run.env)
+        return replace(retry, node=run.node if run.trigger == "start" else None, failure=failure)
 
     def _running_against(self, newcomer: Run) -> list[Run]:
         running = self.state.runs_in("running")

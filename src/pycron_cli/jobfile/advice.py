@@ -26,54 +26,11 @@ Advice = tuple[str, str, str]  # key, cause, fix
 
 _FIRST_WORD = re.compile(r"\s*([\w./~+-]+)(?:[ \t]+[^(\s]|\s*$|\s*[;&|<>])")
 _SHELL_WORDS = frozenset(
-    [
-        ".",
-        "alias",
-        "break",
-        "case",
-        "cd",
-        "command",
-        "continue",
-        "declare",
-        "echo",
-        "eval",
-        "exec",
-        "exit",
-        "export",
-        "false",
-        "for",
-        "function",
-        "hash",
-        "if",
-        "kill",
-        "let",
-        "local",
-        "printf",
-        "pushd",
-        "pwd",
-        "read",
-        "readonly",
-        "return",
-        "select",
-        "set",
-        "shift",
-        "shopt",
-        "source",
-        "test",
-        "time",
-        "times",
-        "trap",
-        "true",
-        "type",
-        "typeset",
-        "ulimit",
-        "umask",
-        "unset",
-        "until",
-        "wait",
-        "while",
-    ]
+    """. alias break case cd command continue declare echo eval exec exit export false for function
+    hash if kill let local printf pushd pwd read readonly return select set shift shopt source test
+    time times trap true type typeset ulimit umask unset until wait while""".split()
 )
+_TRIGGER_KEYS = {At: "at", Every: "every", Calendar: "schedule"}
 
 
 def advise(reading: Reading, now: float, most: float = math.inf) -> None:
@@ -84,9 +41,8 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
         return
     main = reading.documents[0]
     if not config.jobs and not errors:
-        main.warning(
-            (), "there are no jobs", "`pycron add` adds one" if config.source.is_toml else ""
-        )
+        fix = "`pycron add` adds one" if config.source.is_toml else ""
+        main.warning((), "there are no jobs", fix)
     broken = {error.key.split(".")[1] for error in errors if error.key.startswith("jobs.")}
     defaults = set(map(fold, main.tables.get("defaults", {})))
     for job in config.jobs:
@@ -98,14 +54,10 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
                     main.warning(("defaults", key), cause, fix)
                 else:
                     home.warning(("jobs", job.name, key) if key else ("jobs", job.name), cause, fix)
-    for notifier in config.notifiers.values():
-        home = next(
-            d
-            for d in reading.documents
-            if notifier.name in map(str.strip, d.tables.get("notifiers", ()))
-        )
-        for key, cause, fix in _on_notifier(notifier):
-            home.warning(("notifiers", notifier.name, key), cause, fix)
+    for home in reading.documents:
+        for name in map(str.strip, home.tables.get("notifiers", ())):
+            for key, cause, fix in _on_notifier(config.notifiers.get(name)):
+                home.warning(("notifiers", name, key), cause, fix)
 
 
 def _on_timing(job: Job, now: float) -> Iterator[Advice]:
@@ -114,13 +66,7 @@ def _on_timing(job: Job, now: float) -> Iterator[Advice]:
         yield "", "has no trigger, so it runs only by `pycron trigger`", "add schedule or every"
     if timetable is None:
         return
-    key = (
-        "at"
-        if isinstance(timetable, At)
-        else "every"
-        if isinstance(timetable, Every)
-        else "schedule"
-    )
+    key = _TRIGGER_KEYS[type(timetable)]
     if timetable.next_after(now) is None:
         yield key, "has no slots left", "change its dates, or remove the job"
     if isinstance(timetable, Every) and timetable.milliseconds % (DAY * 1000) == 0:
@@ -185,9 +131,8 @@ def _on_programs(job: Job) -> Iterator[Advice]:
         programs = {"command": job.command[0]}
     for key, program in programs.items():
         # An env_file may set PATH, and is read only when the job starts.
-        if ("/" in program or not job.env_file) and (
-            problem := _program_problem(program, job.cwd, path)
-        ):
+        knowable = "/" in program or not job.env_file
+        if knowable and (problem := _program_problem(program, job.cwd, path)):
             yield key, *problem
 
 
@@ -218,7 +163,9 @@ def _user_problem(user: str) -> tuple[str, str] | None:
     return None
 
 
-def _on_notifier(notifier: Notifier) -> Iterator[Advice]:
+def _on_notifier(notifier: Notifier | None) -> Iterator[Advice]:
+    if notifier is None:  # it has an error
+        return
     if notifier.kind == "mail" and not find_sendmail():
         yield "mail", "there is no sendmail program", "install one, such as msmtp-mta or postfix"
     if notifier.kind == "apprise" and not find_spec("apprise"):

@@ -6,30 +6,8 @@ from itertools import islice
 
 _NOT_THE_JOB = re.compile(r"(cd|test|sleep|source|export|\.|\[\[?|if|fi)(\s|$)")
 _WRAPPERS = frozenset(
-    [
-        "bash",
-        "chronic",
-        "command",
-        "dash",
-        "env",
-        "exec",
-        "flock",
-        "ionice",
-        "nice",
-        "node",
-        "nohup",
-        "perl",
-        "php",
-        "python",
-        "python3",
-        "ruby",
-        "sh",
-        "sudo",
-        "then",
-        "time",
-        "timeout",
-        "zsh",
-    ]
+    """bash chronic command dash env exec flock ionice nice node nohup perl php python python3 ruby
+    sh sudo then time timeout zsh""".split()
 )
 _MOST_WORDS, _LONGEST = 3, 40
 

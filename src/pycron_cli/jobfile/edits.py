@@ -7,6 +7,7 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import tomli
@@ -82,9 +83,7 @@ def editing(path: str) -> Iterator[None]:
 def create_file(path: str, text: str) -> None:
     """For its owner alone, as a crontab is. Raises FileExistsError rather than overwrite."""
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    with open(
-        path, "x", encoding="utf-8", opener=lambda p, flags: os.open(p, flags, 0o600)
-    ) as file:
+    with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
         try:
             file.write(text)
             file.flush()

@@ -74,12 +74,8 @@ def read_job(
     job = Job(
         name, values.pop("command", ""), zone=zone, timetable=timetable, limits=limits, **values
     )
-    by_wall_clock = isinstance(timetable, Calendar | At)
-    if (
-        clustered
-        and by_wall_clock
-        and not (named_zone or job.runs_on_every_node or "timezone" in written)
-    ):
+    needs_zone = clustered and isinstance(timetable, Calendar | At) and not job.runs_on_every_node
+    if needs_zone and not (named_zone or "timezone" in written):
         fix = "set timezone here or under [defaults]"
         document.missing(path, "a cluster job needs a timezone, as machines may differ", fix)
     return job

@@ -82,9 +82,8 @@ class _Reader:
         for document in self._documents:
             self._add_jobs(document, defaults, "cluster" in main.tables)
         self._link_jobs()
-        digest = hashlib.sha256("\0".join(d.text for d in self._documents).encode()).hexdigest()[
-            :16
-        ]
+        whole_text = "\0".join(document.text for document in self._documents)
+        digest = hashlib.sha256(whole_text.encode()).hexdigest()[:16]
         jobs = tuple(self._jobs.values())
         config = Config(source, jobs, settings, pools, notifiers, cluster, digest, self._stamp)
         return Reading(config, self._documents, self._homes)

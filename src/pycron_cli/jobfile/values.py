@@ -26,6 +26,7 @@ _SPAN_PART = re.compile(
     r"|(d)(?:ays?)?|(w)(?:eeks?)?)\s*"
 )
 _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i)?)?b?")
+_MAIL_ADDRESS = re.compile(r"(?![-/])[^\s<>|\"(),;:\\\x00-\x1f]+")  # not an option, file or pipe
 _KINDS = {
     bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list",
     dict: "a table", datetime: "a date-time", date: "a date", time: "a time of day",
@@ -221,10 +222,7 @@ def optional_url(value: Any) -> str | None:
 
 def recipients(value: Any) -> tuple[str, ...]:
     addresses = [part.strip() for item in list_of(word, True)(value) for part in item.split(",")]
-    if not all(
-        re.fullmatch(r"[^\s<>|/\"(),;:\\\x00-\x1f-][^\s<>|\"(),;:\\\x00-\x1f]*", a)
-        for a in addresses
-    ):
+    if not all(map(_MAIL_ADDRESS.fullmatch, addresses)):
         raise Mistake("is not a mail address", 'write "me@example.org", or a local user\'s name')
     return tuple(addresses)
 

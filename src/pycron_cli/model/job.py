@@ -87,9 +87,7 @@ class Job(Struct, frozen=True, gc=False):
         """What starts the job, in the jobfile's own terms."""
         triggers = [
             self.timetable.text if self.timetable else "",
-            f"{format_span(self.fixed_delay)} after each run"
-            if self.fixed_delay is not None
-            else "",
+            f"{format_span(self.fixed_delay)} after each run" if self.fixed_delay else "",
             f"after {', '.join(self.after_success)}" if self.after_success else "",
             "@reboot" if self.on_boot else "",
             "on start" if self.on_start else "",

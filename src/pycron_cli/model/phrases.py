@@ -42,11 +42,12 @@ def phrase(record: Record) -> str:
     match record:
         case Start():
             notes = [
+                f"started run {record.run}",
                 TRIGGERS.get(record.trigger),
-                record.attempt > 1 and f"attempt {record.attempt}",
+                f"attempt {record.attempt}" if record.attempt > 1 else None,
+                record.waited_for and f"after waiting {waited_phrase(record.waited_for)}",
             ]
-            notes.append(record.waited_for and f"after waiting {waited_phrase(record.waited_for)}")
-            return ", ".join([f"started run {record.run}", *(note for note in notes if note)])
+            return ", ".join(filter(None, notes))
         case Finish():
             return _ending(record) + (", will retry" if record.will_retry else "")
         case Skip():
@@ -76,9 +77,8 @@ def _ending(finish: Finish) -> str:
         case "timeout":
             return f"timed out{after}"
         case "cancelled":
-            return (
-                f"was cancelled{after if finish.started else ' before it started'}: {finish.detail}"
-            )
+            when = after if finish.started else " before it started"
+            return f"was cancelled{when}: {finish.detail}"
         case "error":
             return f"could not start: {finish.error}"
         case "unknown":
@@ -105,11 +105,8 @@ def _notice(notice: Notice) -> str:
             names = ", ".join(details["running"][:10])
             return f"stopping, once these have ended: {names} (signal again to end them now)"
         case "stopped" if "next_due" in details:
-            return (
-                f"done; next due at {details['next_due']}"
-                if details["next_due"]
-                else "done; nothing more is due"
-            )
+            due = details["next_due"]
+            return f"done; next due at {due}" if due else "done; nothing more is due"
         case "stopped" if details.get("restarting"):
             return "restarting"
         case "paused" | "resumed":

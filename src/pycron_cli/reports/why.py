@@ -53,15 +53,8 @@ class _Explainer:
     def explain(self, time_given: bool) -> Explanation:
         eras = self._background.eras
         since = eras[-1].since if eras else -math.inf if self._state.schedule_key else self._now
-        slot, records = nearest(
-            self._folder,
-            self._subject.name,
-            self._job,
-            self._state,
-            self._time,
-            since,
-            not time_given,
-        )
+        name, job, state = self._subject.name, self._job, self._state
+        slot, records = nearest(self._folder, name, job, state, self._time, since, not time_given)
         elsewhere = slot is None or (time_given and abs(slot - self._time) >= _SAME_TIME)
         preface = self._no_slot_then(since, time_given) if elsewhere else []
         if slot is None:
@@ -76,11 +69,8 @@ class _Explainer:
 
     def _no_slot_then(self, since: float, time_given: bool) -> list[str]:
         name, job, time = self._subject.name, self._job, self._time
-        lines = [
-            f"{name} had no slot at {self._at(time)}."
-            if time_given
-            else f"{name} has had no slot yet."
-        ]
+        opening = f"had no slot at {self._at(time)}" if time_given else "has had no slot yet"
+        lines = [f"{name} {opening}."]
         eras = self._background.eras
         era = next((each for each in reversed(eras) if each.since <= time), None)
         if era and era.when in ("disabled", "removed"):
@@ -110,10 +100,9 @@ class _Explainer:
             lines.append("That is before its not_before.")
         if time > limits.last:
             lines.append("That is after its not_after.")
-        for effect in (
-            effects(job.timetable, time - DAY / 8, time + DAY / 8) if job.timetable else ()
-        ):
-            lines.append(f"Daylight saving: {effect.words}.")
+        if job.timetable:
+            nearby = effects(job.timetable, time - DAY / 8, time + DAY / 8)
+            lines += [f"Daylight saving: {effect.words}." for effect in nearby]
         return lines
 
     def _fate(self, slot: float, records: list[Record]) -> tuple[str, list[str]]:
@@ -141,11 +130,8 @@ class _Explainer:
             words = f"Run {run.id} is waiting {waited_phrase(run.waited_for)}."
         else:
             words = f"Attempt {run.attempt} of run {run.id} is due at {self._at(run.due)}."
-        return (
-            [words]
-            if self._subject.scheduler_running
-            else [words, "But no scheduler is running now."]
-        )
+        caveat = [] if self._subject.scheduler_running else ["But no scheduler is running now."]
+        return [words, *caveat]
 
     def _about_skip(self, skip: Skip) -> list[str]:
         job = self._job
@@ -178,30 +164,30 @@ class _Explainer:
             place = f"{state.backlog.index(slot) + 1} of {len(state.backlog)}"
             return "waiting", [f"It is waiting in the catch-up backlog, at place {place}."]
         if slot > self._now or (running and slot > state.cursor):
-            lines = [
-                f"It is still to come, in {rough_span(slot - self._now)}."
-                if slot > self._now
-                else "It is due, and has not been settled yet."
-            ]
-            lines += (
-                [f"Jitter holds it back by up to {format_span(job.jitter)}."]
-                if job and job.jitter
-                else []
-            )
-            lines += ["The job is paused, so it would be skipped."] if state.pause else []
-            return "upcoming", lines + ([] if running else ["No scheduler is running now."])
+            return "upcoming", self._still_to_come(slot)
         if slot > state.cursor:
             next_step = "record it as missed" if not job or job.catch_up == "none" else "catch up"
-            return "unsettled", [
-                f"It has not run, as no scheduler is running. The next one will {next_step}."
-            ]
+            words = f"It has not run, as no scheduler is running. The next one will {next_step}."
+            return "unsettled", [words]
         if self._subject.clustered:
-            return "none", [
-                "This node has no record of it. Ask on the others: history is per node."
-            ]
+            words = "This node has no record of it. Ask on the others: history is per node."
+            return "none", [words]
         oldest = next(oldest_first(self._folder), None)
         begins = f", which begins at {self._at(instant_of(oldest.ts))}" if oldest else ""
         return "none", [f"It is not in the history{begins}. The jobfile may have differed then."]
+
+    def _still_to_come(self, slot: float) -> list[str]:
+        if slot > self._now:
+            lines = [f"It is still to come, in {rough_span(slot - self._now)}."]
+        else:
+            lines = ["It is due, and has not been settled yet."]
+        if self._job and self._job.jitter:
+            lines.append(f"Jitter holds it back by up to {format_span(self._job.jitter)}.")
+        if self._state.pause:
+            lines.append("The job is paused, so it would be skipped.")
+        if not self._subject.scheduler_running:
+            lines.append("No scheduler is running now.")
+        return lines
 
     def _output(self, records: list[Record]) -> str:
         last = next((record for record in reversed(records) if isinstance(record, Finish)), None)

@@ -46,9 +46,8 @@ class Requests:
             raise RequestError(failure) from None
 
     def _answer(self, request: Request) -> Replies:
-        if self._engine.stopping and not isinstance(
-            request, control.Status | control.Stop | control.Cancel
-        ):
+        winds_down = isinstance(request, control.Status | control.Stop | control.Cancel)
+        if self._engine.stopping and not winds_down:
             raise Refused("the scheduler is stopping")
         match request:
             case control.Status():
@@ -98,10 +97,8 @@ class Requests:
 
     async def _cancel(self, target: str) -> list[Affected]:
         entries = self._engine.entries
-        owner = target if target in entries else None
-        owner = owner or next(
-            (n for n, e in entries.items() if e.state.runs and e.state.find(target)), None
-        )
+        holders = (name for name, e in entries.items() if e.state.runs and e.state.find(target))
+        owner = target if target in entries else next(holders, None)
         if owner is None:
             hint = did_you_mean(target, entries, "`pycron status` shows what is running")
             raise _failure("usage", f'there is no job or unfinished run "{target}"; {hint}')

@@ -55,9 +55,8 @@ class Service:
         self._server = ControlServer(folder, Requests(scheduler, self._loader, self).answer)
         self._since = time.time()
         self._had_terminal = has_terminal() and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-        self._successor: tuple[int, dict[str, str]] | None = (
-            None  # a restart's parcel and variables
-        )
+        # In a restart, the next scheduler's parcel and variables.
+        self._successor: tuple[int, dict[str, str]] | None = None
         self._signalled = -math.inf
         self._may_exit = asyncio.Event()
 
@@ -193,11 +192,8 @@ class Service:
     def _check_done(self, _records: list[Record], _alerts: list[Alert]) -> None:
         scheduler = self._scheduler
         leaving = scheduler.engine.stopping or self._plan.once
-        if (
-            leaving
-            and scheduler.supervisor.idle
-            and (not scheduler.sharing or scheduler.sharing.is_quiet)
-        ):
+        agreed = not scheduler.sharing or scheduler.sharing.is_quiet
+        if leaving and scheduler.supervisor.idle and agreed:
             self._may_exit.set()
 
     def _stop_signal(self) -> None:
@@ -234,9 +230,8 @@ class Service:
     async def _mend_folder(self) -> None:
         """Put back whatever has been deleted from under us."""
         folder, scheduler = self._folder, self._scheduler
-        if all(
-            map(os.path.exists, (folder.database, folder.socket, folder.pipes))
-        ) and is_same_file(self._lock, folder.path):
+        present = all(map(os.path.exists, (folder.database, folder.socket, folder.pipes)))
+        if present and is_same_file(self._lock, folder.path):
             return
         try:
             folder.create()

@@ -140,25 +140,21 @@ class Sharing:
                 self._away_since - _UNNOTICED_FOR, time.time(), "cluster"
             )
         running = self._scheduler.supervisor.running().keys() | self._unconcluded
+        logged = self._logged
         for name in [name for name, entry in self._engine.entries.items() if entry.shared]:
             shared = self._mirror.job(name)
             receipt = shared.receipts.get(self._node) if shared else None
             if proposal := self._in_flight.get(name):
                 self._resolve(proposal, accepted=bool(receipt and receipt.token == proposal.token))
                 continue
-            if (
-                receipt
-                and self._logged is not None
-                and self._logged.get(name) != receipt.token.encode()
-            ):
+            if receipt and logged is not None and logged.get(name) != receipt.token.encode():
                 self._log_late(name, receipt)
             for run in shared.state.runs_in("running") if shared else ():
                 if run.node == self._node and run.id not in running:
                     why = "this node died as it was starting the run"
                     self.insist(name, partial(self._engine.give_up, name, run.id, why))
             self._refresh(name)
-        self._logged = None
-        self._away_since = None
+        self._logged = self._away_since = None
         self._scheduler.turn()
         self._tidy()
 
@@ -223,11 +219,8 @@ class Sharing:
             return effects
         shared = self._mirror.job(job.name)
         if not (shared and shared.state.find(run.id)):  # a survivor has recorded it as unknown
-            return [
-                e
-                for e in effects
-                if e is not launch and not (isinstance(e, Start) and e.run == run.id)
-            ]
+            its_start = [each for each in effects if isinstance(each, Start) and each.run == run.id]
+            return [each for each in effects if each is not launch and each not in its_start]
         on_its_slot = run.trigger == "schedule" and job.timetable and job.catch_up == "none"
         if on_its_slot and time.time() - (run.started or 0) > job.max_late:
             end = Exit(error="etcd confirmed the claim later than max_late allows")

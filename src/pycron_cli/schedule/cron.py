@@ -133,10 +133,8 @@ class Cron(Struct, frozen=True, gc=False):
     def _next_time(self, earliest: int) -> int | None:
         hour, minute, second = earliest // 3600, earliest // 60 % 60, earliest % 60
         if self.hours >> hour & 1:
-            if (
-                self.minutes >> minute & 1
-                and (found := _first_from(self.seconds, second)) is not None
-            ):
+            found = _first_from(self.seconds, second) if self.minutes >> minute & 1 else None
+            if found is not None:
                 return earliest - second + found
             if (found := _first_from(self.minutes, minute + 1)) is not None:
                 return hour * 3600 + found * 60 + _lowest(self.seconds)

@@ -11,6 +11,7 @@ from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.output import OutputFiles, read_end
 
 _TAIL = 2000
+_LEADS = {"recovery": "has recovered, and ", "stuck": "is stuck, and a slot was "}
 
 
 class Message(NamedTuple):
@@ -25,9 +26,7 @@ class Message(NamedTuple):
 
     @property
     def summary(self) -> str:
-        lead = {"recovery": "has recovered, and ", "stuck": "is stuck, and a slot was "}.get(
-            self.kind, ""
-        )
+        lead = _LEADS.get(self.kind, "")
         return one_line(f"{self.job or 'pycron'} on {self.node} {lead}{phrase(self.record)}")
 
     def with_output(self, folder: StateFolder, amount: str) -> "Message":

@@ -46,13 +46,9 @@ class Metrics:
         entries = [entry for entry in list(self._engine.entries.values()) if not entry.removed]
         jobs = [(f'{{job="{entry.job.name}"}}', entry.state) for entry in entries]
         # A counter that first appears at 1 shows no increase, so these start at 0.
-        zeros = {
-            (entry.job.name, outcome): 0 for entry in entries for outcome in ("success", "failed")
-        }
-        runs = [
-            (f'{{job="{job}",outcome="{o}"}}', n)
-            for (job, o), n in (zeros | dict(self._runs)).items()
-        ]
+        counts = {(entry.job.name, kind): 0 for entry in entries for kind in ("success", "failed")}
+        counts |= dict(self._runs)
+        runs = [(f'{{job="{job}",outcome="{kind}"}}', n) for (job, kind), n in counts.items()]
         skips = [(f'{{job="{job}",reason="{r}"}}', n) for (job, r), n in dict(self._skips).items()]
         yield "info", "gauge", "The version of pycron.", [(f'{{version="{__version__}"}}', 1)]
         yield "healthy", "gauge", "1 while /healthz passes.", [("", int(healthy))]
@@ -60,10 +56,8 @@ class Metrics:
         yield "slots_skipped_total", "counter", "Slots that did not start.", skips
         yield "start_delay_seconds", "histogram", "From due to started.", self._delay_samples()
         for phase in ("running", "waiting"):
-            counts = [
-                (label, sum(run.phase == phase for run in state.runs)) for label, state in jobs
-            ]
-            yield f"runs_{phase}", "gauge", f"Runs that are {phase}.", counts
+            active = [(label, len(state.runs_in(phase))) for label, state in jobs]
+            yield f"runs_{phase}", "gauge", f"Runs that are {phase}.", active
         paused = [(label, int(state.pause is not None)) for label, state in jobs]
         yield "job_paused", "gauge", "1 while the job is paused.", paused
         successes = [(label, state.last_success) for label, state in jobs]

@@ -95,10 +95,7 @@ def check_program(recipe: Recipe, role: str) -> None:
     except OSError:
         return  # it may be executable without being readable
     interpreter = first_line[2:].replace(b"\t", b" ").strip(b" ").partition(b" ")[0]
-    if (
-        first_line.startswith(b"#!")
-        and interpreter.startswith(b"/")
-        and not os.path.exists(interpreter)
-    ):
+    absolute = first_line.startswith(b"#!") and interpreter.startswith(b"/")
+    if absolute and not os.path.exists(interpreter):
         hint = " (the file has Windows line endings)" if interpreter.endswith(b"\r") else ""
         raise StartError(f"the interpreter on its {role}'s #! line was not found{hint}")

@@ -27,17 +27,8 @@ class Order:
     """One wanted gate, from the request until its process has ended."""
 
     __slots__ = (
-        "ended",
-        "error",
-        "exit",
-        "gate",
-        "job",
-        "ready",
-        "run",
-        "settled",
-        "timer",
-        "unwanted",
-    )
+        "ended", "error", "exit", "gate", "job", "ready", "run", "settled", "timer", "unwanted",
+    )  # fmt: skip
 
     def __init__(self, job: Job, run: Run) -> None:
         self.job = job
@@ -93,9 +84,8 @@ class Spawner:
             else:
                 self._orders.pop(run_id, None)
         next_offer = self._offers[0][0] - lead if self._offers else math.inf
-        return min(
-            next_offer, self._prepared[0].run.due + _KEPT_FOR if self._prepared else math.inf
-        )
+        next_expiry = self._prepared[0].run.due + _KEPT_FOR if self._prepared else math.inf
+        return min(next_offer, next_expiry)
 
     def obtain(self, job: Job, run: Run) -> Order:
         """The prepared order, if it is good. Else a new one: set `ready` to hear when it is."""
@@ -158,9 +148,8 @@ class Spawner:
             except IndexError:
                 order, urgent = self._ahead.popleft(), False
             try:
-                order.gate = (
-                    None if order.unwanted else self._gatekeeper.spawn(order.job, order.run)
-                )
+                if not order.unwanted:
+                    order.gate = self._gatekeeper.spawn(order.job, order.run)
             except StartError as error:
                 order.error = str(error)
             self._done.append(order)

@@ -152,14 +152,10 @@ class Supervisor:
             os.set_blocking(capture.pipe.reader, True)
             self._pipes.remove(capture.pipe)
             with suppress(OSError):
-                null = subprocess.DEVNULL
                 subprocess.Popen(
-                    ["/bin/cat"],
-                    stdin=capture.pipe.reader,
-                    stdout=null,
-                    stderr=null,
-                    start_new_session=True,
-                )
+                    ["/bin/cat"], stdin=capture.pipe.reader, stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL, start_new_session=True,
+                )  # fmt: skip
         self._pipes.remove_spares()
 
     def _spawned(self, order: Order) -> None:
