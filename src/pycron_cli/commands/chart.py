@@ -39,7 +39,7 @@ def draw(timeline: Timeline) -> None:
         _row(name, "cyan", width, marks)
     totals = (bar(count / timeline.peak) if count else " " for count in timeline.parallel)
     _row(_TOTAL, "bold", width, ((each, "magenta") for each in totals))
-    legend: list[Cell] = [("\n▁▄█ share of the time running", "dim")]
+    legend: list[Cell] = [("\n▁▄█ time running", "dim")]
     for meaning, mark in {"overlapping": _OVERLAP, **_TROUBLES}.items():
         legend += ["   ", mark, (f" {meaning.replace('_', ' ')}", "dim")]
     say(*legend, "\n")

@@ -20,26 +20,33 @@ from pycron_cli.schedule.errors import Mistake
 from pycron_cli.store.folder import StoreError
 
 
-def _unvalidated(params: list[Parameter]) -> list[Parameter]:
+def _untyped(params: list[Parameter]) -> list[Parameter]:
     """Every value is a flag, or text that we read ourselves.
 
-    Left alone, typer would import pydantic to confirm that, which nearly doubles a command's time.
+    Left alone, typer would import pydantic to confirm that, which nearly doubles a command's time,
+    and help would show `<bool>` and `<str>`.
     """
     for param in params:
         if isinstance(param, TyperArgument | TyperOption):
             info = param.type_descriptor.parameter_info
             param._runtime_param = PassThroughRuntimeParam(info, object)
+            if isinstance(param, TyperArgument) or not param.metavar:
+                param.display_type_rich = lambda ctx: None  # type: ignore[method-assign]
     return params
 
 
 class Group(TyperGroup):
     def get_params(self, ctx: Context) -> list[Parameter]:
-        return _unvalidated(super().get_params(ctx))
+        return _untyped(super().get_params(ctx))
 
 
 class Command(TyperCommand):
     def get_params(self, ctx: Context) -> list[Parameter]:
-        return _unvalidated(super().get_params(ctx))
+        return _untyped(super().get_params(ctx))
+
+    def collect_usage_pieces(self, ctx: Context) -> list[str]:
+        arguments = (param for param in self.params if isinstance(param, TyperArgument))
+        return ["[OPTIONS]", *(argument.metavar or "" for argument in arguments)]
 
     def invoke(self, ctx: Context) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):

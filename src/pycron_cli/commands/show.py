@@ -4,6 +4,7 @@ Lines are put together from rich's styles and cell widths, not by its console: t
 `[/tmp]` as markup, and takes a millisecond for each row of a table.
 """
 
+import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -107,7 +108,8 @@ def table(
 ) -> Iterator[str]:
     """Columns in line. A header that ends in `>` is right-aligned, and an empty column is left out.
 
-    On a narrow terminal the `yielding` columns shrink, in that order; one that ends in `?` may go.
+    On a narrow terminal the `yielding` columns shrink: first any that ends in `?`, which may go
+    altogether, and then whichever is widest.
     """
     names = [header.rstrip(">") for header in headers]
     rows, widths = iter(rows), [0] * len(headers)
@@ -129,15 +131,21 @@ def table(
 
 
 def _fit(names: list[str], widths: list[int], yielding: Sequence[str]) -> list[int]:
-    widths, room = list(widths), terminal_width()
-    for name in yielding if room else ():
-        index = names.index(name.rstrip("?"))
-        excess = sum(width + len(_GAP) for width in widths if width) - len(_GAP) - (room or 0)
-        if excess > 0:
-            least = 0 if name.endswith("?") else min(widths[index], _NARROWEST)
-            widths[index] = (
-                widths[index] - excess if widths[index] - excess >= _NARROWEST else least
-            )
+    widths, room = list(widths), terminal_width() or math.inf
+
+    def excess() -> float:
+        return sum(width + len(_GAP) for width in widths if width) - len(_GAP) - room
+
+    for index in (names.index(name[:-1]) for name in yielding if name.endswith("?")):
+        if excess() > 0:
+            left = widths[index] - int(excess())
+            widths[index] = left if left >= _NARROWEST else 0
+    indexes = [names.index(name.rstrip("?")) for name in yielding]
+    while indexes and excess() > 0:
+        widest = max(indexes, key=widths.__getitem__)
+        if widths[widest] <= _NARROWEST:
+            break
+        widths[widest] -= 1
     return widths
 
 

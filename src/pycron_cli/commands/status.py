@@ -15,7 +15,7 @@ from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.control import ClusterView, JobView, SchedulerView
 from pycron_cli.model.phrases import OUTCOME_MARKS, OUTCOME_TONES, waited_phrase
 from pycron_cli.model.state import Result, Run
-from pycron_cli.model.text import plural
+from pycron_cli.model.text import one_line, plural
 from pycron_cli.reports.overview import Overview, activity, overview
 from pycron_cli.schedule.spans import rough_span
 
@@ -41,13 +41,11 @@ def status_command(
         print_json(as_json(found, place))
     else:
         say_lines([*heading(found, place, now), ""])
-        clustered = bool(found.scheduler and found.scheduler.cluster)
-        headers = ["JOB", "SCHEDULE", "STATE", "LAST RESULT", "NODE", "NEXT", "DESCRIPTION"]
-        rows = (_row(view, clustered, now) for view in found.jobs)
-        say_lines(
-            table(headers, rows, [*(() if job else ["DESCRIPTION?"]), "SCHEDULE", "JOB", "STATE"])
-        )
+        say_lines(_job_table(found, job is None, now))
         for view in found.jobs if job else ():
+            say_lines(
+                [line((f"  {one_line(view.description)}", "dim"))] if view.description else []
+            )
             say_lines(line(f"  run {run.id}: {run_phrase(run, now)}") for run in view.state.runs)
     if not found.scheduler:
         raise Exit(FAILED if found.frozen else NOT_RUNNING)
@@ -100,17 +98,23 @@ def run_phrase(run: Run, now: float) -> str:
             return f"{run.phase}{attempt}, due {relative(run.due, now)}"
 
 
-def _row(view: JobView, clustered: bool, now: float) -> list[Cell]:
-    last, doing = view.state.last, activity(view)
-    return [
-        (view.name, "cyan"),
-        view.when,
-        (_activity_phrase(view, doing, now), _ACTIVITY_STYLES.get(doing, "yellow")),
-        _result(last, now) if last else ("never run", "dim"),
-        last.node if last and clustered else "",
-        relative(view.next, now) if view.next else ("-", "dim"),
-        (view.description, "dim"),
-    ]
+def _job_table(found: Overview, with_descriptions: bool, now: float) -> Iterator[str]:
+    clustered = bool(found.scheduler and found.scheduler.cluster)
+
+    def row(view: JobView) -> list[Cell]:
+        last, doing = view.state.last, activity(view)
+        return [
+            (view.name, "cyan"),
+            view.when,
+            (_activity_phrase(view, doing, now), _ACTIVITY_STYLES.get(doing, "yellow")),
+            _result(last, now) if last else ("none yet", "dim"),
+            last.node if last and clustered else "",
+            relative(view.next, now) if view.next else ("-", "dim"),
+            (view.description if with_descriptions else "", "dim"),
+        ]
+
+    headers = ["JOB", "SCHEDULE", "STATE", "LAST RESULT", "NODE", "NEXT", "DESCRIPTION"]
+    return table(headers, map(row, found.jobs), ["DESCRIPTION?", "SCHEDULE", "JOB", "STATE"])
 
 
 def _activity_phrase(view: JobView, doing: str, now: float) -> str:

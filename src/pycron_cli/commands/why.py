@@ -82,7 +82,13 @@ def _tell(found: Explanation, subject: Subject, now: float) -> None:
         return
     slot = f"{local_time(zone, found.slot)} {zone.local(found.slot):%Z}"
     lead = "\nThe nearest slot of " if found.preface else "The slot of "
-    say(lead, (subject.name, "cyan"), " at ", (slot, "bold"), f" ({relative(found.slot, now)}):")
+    say(
+        lead,
+        (subject.name, "cyan"),
+        " is at " if found.preface else " at ",
+        (slot, "bold"),
+        f" ({relative(found.slot, now)}):",
+    )
     for record in found.records:
         at = instant_of(record.ts)
         same_day = zone.day_at(at) == zone.day_at(found.slot)

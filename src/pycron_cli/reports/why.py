@@ -150,8 +150,10 @@ class _Explainer:
         return lines
 
     def _about_blocker(self, run: str, attempts: list[Start | Finish]) -> str:
+        if (live := self._state.find(run)) and live.phase == "waiting":
+            return f"Run {run} is still waiting {waited_phrase(live.waited_for)}."
         if not attempts:
-            return f"Run {run} is not in this history: it was waiting, or on another node."
+            return f"Run {run} is not in this history: it ran on another node, or too long ago."
         last = attempts[-1]
         ending = phrase(last) if isinstance(last, Finish) else "has not ended"
         return (

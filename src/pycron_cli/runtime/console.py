@@ -53,7 +53,7 @@ class Console:
         threading.Thread(target=self._write_forever, daemon=True).start()
 
     def fit(self, name: str) -> None:
-        self._width = min(max(self._width, len(name)), _WIDEST_NAME)
+        self._width = min(max(self._width, _cells(name)), _WIDEST_NAME)
 
     def echo(self, job: str, run: str) -> "LineEcho | None":
         return None if self._quiet or self._closed else LineEcho(self, job, run)
@@ -119,7 +119,7 @@ class Console:
 
     def _lead(self, job: str) -> str:
         colour = _JOB_COLOURS[crc32(job.encode()) % len(_JOB_COLOURS)]
-        return f"{self._clock()} {self._paint(job.ljust(self._width), colour)}"
+        return f"{self._clock()} {self._paint(job, colour)}{' ' * (self._width - _cells(job))}"
 
     def _clock(self) -> str:
         layout = "%Y-%m-%d %H:%M:%S" if self.mode == "notices" else "%H:%M:%S"
@@ -179,6 +179,15 @@ class Console:
         except OSError:  # the terminal has gone, or the disk under a redirection is full
             self.dropped += bytes(data).count(b"\n")
         return len(data)
+
+
+def _cells(name: str) -> int:
+    """Its width in a terminal. The scheduler does without rich, and names are only letters."""
+    if name.isascii():
+        return len(name)
+    from unicodedata import category, east_asian_width
+
+    return sum(1 + (east_asian_width(each) in "WF") - (category(each) == "Mn") for each in name)
 
 
 class LineEcho:
