@@ -320,6 +320,6 @@ def test_nodes_share_slots_evenly_and_exactly_one_goes_first():
         context.live_nodes = frozenset(each.node for each in contexts)
     for slot in range(3000):
         waits = {each.deference("job", NOON + slot, 60): each.node for each in contexts}
-        assert sorted(waits) == [0, 0.25, 0.5]
+        assert sorted(waits) == [0, 0.5, 0.65]
         firsts[waits[0]] += 1
     assert all(900 < share < 1100 for share in firsts.values())

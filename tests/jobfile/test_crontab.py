@@ -53,6 +53,7 @@ def test_names_stay_when_other_lines_change():
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("30 2 * * * ", "30\t2 \t*\t*  *\t"),
         lambda text: " " + text.replace("\n", "\n \t"),
+        lambda text: text.replace("\n", " \t\n"),
         str.rstrip,
     ],
 )

@@ -159,6 +159,7 @@ def test_every_mistake_is_reported_at_once_with_its_line_and_a_fix():
         ('[jobs.a]\ncommand = "x"\n[jobs.a]', "already defined"),
         ('[jobs.db.backup]\ncommand = "x"', "cannot hold a dot"),
         ('[[jobs]]\ncommand = "x"', "expected a table"),
+        ('```toml\n[jobs.a]\ncommand = "x"\n```', "Markdown"),
         ("*/5 * * * * backup", "looks like a crontab"),
         ('[jobs.a]\ncommand = "x"\npool = "db"', "[pools] db = 1"),
         ('[jobs.a]\ncommand = "x"\ntimeout = -1', "out of range"),

@@ -199,6 +199,8 @@ def _cut_at_percent(text: str) -> tuple[str, str]:
     match = _COMMAND.match(text)
     end = match.end() if match else 0
     command, stdin = re.sub(r"\\([\\%])", r"\1", text[:end]), text[end + 1 :]
+    if not command.rstrip(" \t").endswith("\\"):  # else the first blank is an argument
+        command = command.rstrip(" \t")
     stdin = re.sub(r"\\?%", lambda found: "\n" if found[0] == "%" else "%", stdin)
     return command, stdin if stdin.endswith("\n") or not stdin else stdin + "\n"
 

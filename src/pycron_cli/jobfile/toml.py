@@ -26,6 +26,7 @@ _HINTS = (
         r"^\s*(@\w+|([\d*][\d*,/-]*\s+){2})",
         "this looks like a crontab: `pycron import` converts one",
     ),
+    (r"^\s*```", "remove the line: it is Markdown"),
     ("[\u201c\u201d\u2018\u2019]", "replace the curly quotes with straight ones"),
     (
         "[\u00a0\u200b\u2009\u202f\u3000\ufeff]",
