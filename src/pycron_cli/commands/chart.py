@@ -16,6 +16,10 @@ _TOTAL = "at once"
 _WIDEST_NAME = 20
 _GAP = 2
 _LABEL = 12  # columns between two times on the axis
+_ROUND_LENGTHS = [
+    *(count * unit for unit in (1, 60) for count in (1, 2, 5, 10, 15, 20, 30)),
+    *(hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 12, 24)),
+]
 _OVERLAP = ("▒", "magenta")
 _TROUBLES = {
     "skipped": ("x", "bold red"),
@@ -24,9 +28,11 @@ _TROUBLES = {
 }
 
 
-def columns(names: Iterable[str]) -> int:
-    """How many slices of time fit beside the names."""
-    return max((terminal_width() or 100) - _name_width(names) - _GAP, _LABEL)
+def columns(names: Iterable[str], span: float) -> int:
+    """How many slices of time to draw beside the names: of a round length, where one suits."""
+    room = max((terminal_width() or 100) - _name_width(names) - _GAP, _LABEL)
+    counts = (int(span // length) for length in _ROUND_LENGTHS if span % length == 0)
+    return next((count for count in counts if room / 2 < count <= room), room)
 
 
 def draw(timeline: Timeline) -> None:

@@ -63,10 +63,10 @@ def simulate_command(
     place = Place(file or config, state_dir, system)
     loaded, now = place.config(), time.time()
     begin = read_time("--from", start, machine_zone(), now, "ahead") if start else now
-    end = begin + option("--for", length, values.duration_from(1))
+    span = option("--for", length, values.duration_from(1))
     durations = _durations(place, duration or [])
     names = [job.name for job in loaded.jobs]
-    timeline = Timeline(names, begin, end, chart.columns(names))
+    timeline = Timeline(names, begin, begin + span, chart.columns(names, span))
     simulation = Simulation(loaded, durations, begin, jitter_seed(loaded))
     records = _play(simulation, timeline, sys.stderr.isatty() and not json)
     if json:

@@ -67,7 +67,7 @@ def _on_timing(job: Job, now: float) -> Iterator[Advice]:
     if timetable is None:
         return
     key = _TRIGGER_KEYS[type(timetable)]
-    if timetable.next_after(now) is None:
+    if not timetable.is_endless and timetable.next_after(now) is None:
         yield key, "has no slots left", "change its dates, or remove the job"
     if isinstance(timetable, Every) and timetable.milliseconds % (DAY * 1000) == 0:
         fix = 'for a local time of day, use a schedule such as "0 3 * * *"'

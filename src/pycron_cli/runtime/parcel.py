@@ -7,6 +7,7 @@ garbage, and a large reload never blocks its loop. Parcels pass only between our
 import os
 import pickle
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import astuple, replace
@@ -14,11 +15,12 @@ from msgspec.structs import astuple, replace
 from pycron_cli.model.config import Config
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
-from pycron_cli.schedule.zone import Zone
+from pycron_cli.schedule.cron import Cron
 
 _BATCH = 200
 _REQUIRED = 4
 _OPTIONAL = Job.__struct_fields__[_REQUIRED:]
+_DEFAULTS = Job.__struct_defaults__
 
 
 def pack(descriptor: int, content: Config | JobfileError) -> None:
@@ -27,24 +29,35 @@ def pack(descriptor: int, content: Config | JobfileError) -> None:
     with open(descriptor, "wb", closefd=False) as file:
         for part in (head, *(jobs[i : i + _BATCH] for i in range(0, len(jobs), _BATCH)), ()):
             pickler = pickle.Pickler(file)
-            pickler.dispatch_table = {Job: _without_defaults}
+            pickler.dispatch_table = {Job: _reduce_job, Cron: _reduce_cron}
             pickler.dump(part)
 
 
-def _without_defaults(job: Job) -> tuple[Any, ...]:
-    """Pickle would give every job its own copy of each default number."""
-    pairs = zip(_OPTIONAL, astuple(job)[_REQUIRED:], Job.__struct_defaults__, strict=True)
-    return _job, (
-        job.name,
-        job.command,
-        job.cwd,
-        job.zone,
-        {n: v for n, v, d in pairs if v is not d},
-    )
+# Pickle would give every job its own copy of each number. These have them shared again.
 
 
-def _job(name: str, command: str, cwd: str, zone: Zone, others: dict[str, Any]) -> Job:
-    return Job(name, command, cwd, zone, **others)
+def _reduce_job(job: Job) -> tuple[Any, ...]:
+    fields = astuple(job)
+    optional = zip(_OPTIONAL, fields[_REQUIRED:], _DEFAULTS, strict=True)
+    others = {name: value for name, value, default in optional if value is not default}
+    return _job, (fields[:_REQUIRED], others)
+
+
+def _job(required: tuple[Any, ...], others: dict[str, Any]) -> Job:
+    return Job(*required, **others)
+
+
+def _reduce_cron(cron: Cron) -> tuple[Any, ...]:
+    return _cron, astuple(cron)
+
+
+def _cron(text: str, *fields: Any) -> Cron:
+    return Cron(text, *map(_shared, fields))
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _shared(value: Any) -> Any:
+    return value
 
 
 class Parcel:

@@ -11,7 +11,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from pycron_cli.schedule.cron import Cron
+from pycron_cli.schedule.cron import EVERY_YEAR, Cron
 from pycron_cli.schedule.limits import NO_LIMITS, TICK, Limits
 from pycron_cli.schedule.spans import format_span
 from pycron_cli.schedule.zone import DAY, END_OF_TIME, Zone
@@ -31,6 +31,11 @@ class Timetable(Struct, frozen=True, gc=False):
     @property
     def fixed_time(self) -> bool:
         raise NotImplementedError
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it is plain, without a search, that its slots never run out."""
+        return False
 
     def identity(self) -> object:
         """Equal, and alike in `repr`, for two spellings of the same slots."""
@@ -149,6 +154,10 @@ class Calendar(Timetable, frozen=True):
     @property
     def fixed_time(self) -> bool:
         return any(cron.fixed_time for cron in self.crons)
+
+    @property
+    def is_endless(self) -> bool:
+        return self.limits is NO_LIMITS and self.crons[0].years == EVERY_YEAR
 
     def identity(self) -> object:
         return self.zone.name, sorted(cron.identity() for cron in self.crons)
