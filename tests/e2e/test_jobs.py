@@ -56,8 +56,8 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
         "ls /dev/fd/; umask; ulimit -n",
     ],
 )
-def test_a_job_cannot_tell_that_it_was_gated(pycron, shell, command):
-    pycron.env |= {"odd.name": "a b", "PWD": str(pycron.folder)}
+def test_a_job_cannot_tell_that_it_was_gated(anywhere, shell, command):
+    anywhere.env |= {"odd.name": "a b", "PWD": str(anywhere.folder)}
 
     def limit():
         resource.setrlimit(
@@ -66,10 +66,10 @@ def test_a_job_cannot_tell_that_it_was_gated(pycron, shell, command):
 
     setting = {"umask": 0o027, "preexec_fn": limit}
     finish, output = run_once(
-        pycron, f'shell = "{shell}"\ncommand = {json.dumps(command)}', **setting
+        anywhere, f'shell = "{shell}"\ncommand = {json.dumps(command)}', **setting
     )
     plain = subprocess.run(
-        [shell, "-c", command], cwd=pycron.folder, env=pycron.env, text=True,
+        [shell, "-c", command], cwd=anywhere.folder, env=anywhere.env, text=True,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **setting,
     )  # fmt: skip
@@ -77,18 +77,24 @@ def test_a_job_cannot_tell_that_it_was_gated(pycron, shell, command):
     assert (code, output) == (plain.returncode, plain.stdout)
 
 
-def test_a_daemons_job_has_its_own_session_default_signals_and_the_callers_umask(pycron):
-    (pycron.folder / "probe.py").write_text(
+def test_a_daemons_job_has_its_own_session_default_signals_and_the_callers_umask(anywhere):
+    (anywhere.folder / "probe.py").write_text(
         "import os, resource, signal as s\n"
         "numbers = (s.SIGHUP, s.SIGQUIT, s.SIGTSTP, s.SIGTTOU, s.SIGTERM)\n"
         "print(os.getsid(0) == os.getpid(), {int(s.getsignal(n)) for n in numbers},\n"
         "      s.pthread_sigmask(s.SIG_BLOCK, ()), oct(os.umask(0)), "
         "resource.getrlimit(resource.RLIMIT_CORE))"
     )
-    pycron.write(f'[jobs.a]\ncommand = ["{sys.executable}", "probe.py"]')
-    pycron("start", umask=0o037, prefix=["sh", "-c", "trap '' HUP QUIT; exec \"$@\"", "sh"])
+    anywhere.write(f'[jobs.a]\ncommand = ["{sys.executable}", "probe.py"]')
+    anywhere("start", umask=0o037, prefix=["sh", "-c", "trap '' HUP QUIT; exec \"$@\"", "sh"])
     core = resource.getrlimit(resource.RLIMIT_CORE)
-    assert pycron("trigger", "a", "--wait").stdout == f"True {{0}} set() 0o37 {core}\n"
+    assert anywhere("trigger", "a", "--wait").stdout == f"True {{0}} set() 0o37 {core}\n"
+
+
+def test_a_descriptor_that_the_scheduler_inherited_does_not_reach_a_job(anywhere):
+    prefix = ["sh", "-c", 'exec "$@" 9</dev/null', "sh"]
+    listed = run_once(anywhere, 'command = "ls /dev/fd/"', prefix=prefix)[1].split()
+    assert "2" in listed and "9" not in listed
 
 
 def test_environment_order_stdin_folder_and_nice(pycron):
@@ -144,10 +150,10 @@ def test_another_user_gets_their_groups_and_a_minimal_environment(pycron):
         ('command = "true"\nenv_file = "script"', "script:3 is not NAME=value"),
     ],
 )
-def test_what_cannot_start_is_an_error_record(pycron, keys, words):
-    (pycron.folder / "script").write_bytes(b"#!/bin/sh\r\n\r\necho hunter2\r\n")
-    (pycron.folder / "script").chmod(0o755)
-    finish, _ = run_once(pycron, f"{keys}\nretries = 2")
+def test_what_cannot_start_is_an_error_record(anywhere, keys, words):
+    (anywhere.folder / "script").write_bytes(b"#!/bin/sh\r\n\r\necho hunter2\r\n")
+    (anywhere.folder / "script").chmod(0o755)
+    finish, _ = run_once(anywhere, f"{keys}\nretries = 2")
     assert (finish["outcome"], finish["will_retry"]) == ("error", False)
     assert words in finish["error"] and "hunter2" not in finish["error"]
 

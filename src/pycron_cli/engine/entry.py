@@ -277,7 +277,7 @@ class Entry(Runs):
         self, reason: SkipReason, slots: Stretch | None, now: float, cause: MissCause | None = None
     ) -> None:
         if slots:
-            last = self.job.zone.iso(slots.last) if slots.size > 1 else None
+            last = self.job.slot_text(slots.last) if slots.size > 1 else None
             self.skip(reason, slots.first, now, slots.size, last=last, cause=cause)
 
 

@@ -1,6 +1,5 @@
 """The records of a run, and what its end means for retries and alerts."""
 
-from functools import lru_cache
 from random import Random
 
 from msgspec.structs import replace
@@ -9,14 +8,12 @@ from pycron_cli.engine.effects import Exit
 from pycron_cli.model.job import AlertKind, Job
 from pycron_cli.model.records import FORMAT_VERSION, Finish, Outcome, Start, stamp
 from pycron_cli.model.state import HEALTHY, Health, JobState, Run
-from pycron_cli.schedule.zone import Zone
 
 _REMINDER = 3600.0
-_scheduled = lru_cache(maxsize=64)(Zone.iso)  # many runs share a slot
 
 
 def start_record(job: Job, run: Run, node: str, now: float) -> Start:
-    scheduled = _scheduled(job.zone, run.scheduled)
+    scheduled = job.slot_text(run.scheduled)
     return Start(
         FORMAT_VERSION, stamp(now), job.name, run.id, run.attempt, run.trigger, scheduled, node,
         run.waited_for,
@@ -32,7 +29,7 @@ def finish_record(job: Job, state: JobState, run: Run, end: Exit, node: str, now
         run=run.id,
         attempt=run.attempt,
         trigger=run.trigger,
-        scheduled=_scheduled(job.zone, run.scheduled),
+        scheduled=job.slot_text(run.scheduled),
         node=run.node or node,
         started=None if end.started is None else stamp(end.started),
         delay=None if end.started is None else round(end.started - run.due, 6),

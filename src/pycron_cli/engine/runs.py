@@ -139,7 +139,7 @@ class Runs:
     def skip(
         self, reason: SkipReason, slot: float, now: float, count: int = 1, **details: Any
     ) -> Skip:
-        scheduled = self.job.zone.iso(slot)
+        scheduled = self.job.slot_text(slot)
         record = Skip(
             FORMAT_VERSION, stamp(now), self.job.name, reason, scheduled, count, **details
         )

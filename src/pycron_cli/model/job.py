@@ -1,6 +1,7 @@
 """A job as the scheduler sees it: defaults applied, paths absolute, spans in seconds."""
 
 from binascii import crc32
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +16,8 @@ CatchUp = Literal["none", "last", "all"]
 Scope = Literal["cluster", "node"]
 AlertKind = Literal["failure", "recovery", "missed", "stuck", "success", "output"]
 Variables = tuple[tuple[str, str], ...]
+
+_iso = lru_cache(maxsize=64)(Zone.iso)  # many runs share a slot
 
 
 class Job(Struct, frozen=True, gc=False):
@@ -66,6 +69,10 @@ class Job(Struct, frozen=True, gc=False):
     notify_on: tuple[AlertKind, ...] = ("failure", "recovery", "missed", "stuck")
     notify_after_failures: int = 1
     ping: str | None = None
+
+    def slot_text(self, slot: float) -> str:
+        """As the run log and `PYCRON_SCHEDULED` spell it."""
+        return _iso(self.zone, slot)
 
     @property
     def runs_on_every_node(self) -> bool:

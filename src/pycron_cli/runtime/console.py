@@ -63,7 +63,8 @@ class Console:
             self._put(encode_lines(records), _FULL)
             return
         shown = (r for r in records if self._is_shown(r))
-        self._put("".join(map(self._line, shown)).encode(), _FULL)
+        clock = self._clock()
+        self._put("".join(f"{clock} {self._line(record)}\n" for record in shown).encode(), _FULL)
 
     def say(self, text: str) -> None:
         """Something for people that has no place in the run log."""
@@ -74,7 +75,7 @@ class Console:
         if self.mode == "json":
             data = msgspec.json.Encoder().encode_lines(output_events(time.time(), job, run, lines))
         else:
-            prefix = f"{self._lead(job)} {self._paint('│', '2')} ".encode()
+            prefix = f"{self._clock()} {self._name(job)} {self._paint('│', '2')} ".encode()
             data = prefix + printable(lines).encode().replace(b"\n", b"\n" + prefix) + b"\n"
         self._put(data, _BEHIND if self._has_stopped else _FULL)
 
@@ -114,12 +115,12 @@ class Console:
         job = record.details.get("job", "") if isinstance(record, Notice) else record.job
         words, colour = printable(phrase(record)), _TONES[tone(record)]
         if not job:
-            return f"{self._clock()} {self._paint('pycron', '1')} {self._paint(words, colour)}\n"
-        return f"{self._lead(job)} {self._paint(f'{mark(record)} {words}', colour)}\n"
+            return f"{self._paint('pycron', '1')} {self._paint(words, colour)}"
+        return f"{self._name(job)} {self._paint(f'{mark(record)} {words}', colour)}"
 
-    def _lead(self, job: str) -> str:
+    def _name(self, job: str) -> str:
         colour = _JOB_COLOURS[crc32(job.encode()) % len(_JOB_COLOURS)]
-        return f"{self._clock()} {self._paint(job, colour)}{' ' * (self._width - _cells(job))}"
+        return self._paint(job, colour) + " " * (self._width - _cells(job))
 
     def _clock(self) -> str:
         layout = "%Y-%m-%d %H:%M:%S" if self.mode == "notices" else "%H:%M:%S"

@@ -16,7 +16,7 @@ from pycron_cli.model.job import Job
 from pycron_cli.model.state import Run
 from pycron_cli.runtime.processes.pipes import Pipe, Pipes
 from pycron_cli.runtime.processes.recipe import Recipe, StartError, check_program, recipe_for
-from pycron_cli.runtime.system.portable import System
+from pycron_cli.runtime.system.portable import Spawn, System
 
 _SH = "/bin/sh"
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -99,18 +99,15 @@ class Gatekeeper:
             stdin, latch = os.pipe()
             ours.append(latch)
             theirs.append(stdin)
-            child = subprocess.Popen(
-                argv, stdin=stdin, stdout=output, stderr=output, cwd=recipe.cwd, env=recipe.env,
-                start_new_session=True, **recipe.credentials(),
-            )  # fmt: skip
-            child.returncode = 0  # so that Popen never waits: children have one reaper
+            wanted = Spawn(argv, recipe.env, recipe.cwd, stdin, output, recipe.credentials())
+            pid = self._system.spawn(wanted)
             ours.clear()
         finally:
             for descriptor in ours + theirs:
                 os.close(descriptor)
             if ours:
                 self._pipes.remove(pipe)
-        return Gate(child.pid, self._system.birth_clock(), pipe, latch, opening)
+        return Gate(pid, self._system.birth_clock(), pipe, latch, opening)
 
     def _renice(self, gate: Gate, nice: int) -> None:
         try:

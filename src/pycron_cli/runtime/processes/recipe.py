@@ -41,7 +41,7 @@ def recipe_for(job: Job, run: Run, inherited: dict[str, str]) -> Recipe:
     env.update(job.env)
     env.update(run.env)
     env["PYCRON_JOB"], env["PYCRON_RUN"] = job.name, run.id
-    env["PYCRON_SCHEDULED"], env["PYCRON_ATTEMPT"] = job.zone.iso(run.scheduled), str(run.attempt)
+    env["PYCRON_SCHEDULED"], env["PYCRON_ATTEMPT"] = job.slot_text(run.scheduled), str(run.attempt)
     argv = (job.shell, "-c", job.command) if isinstance(job.command, str) else job.command
     return Recipe(
         argv, env, job.cwd, account if account and account.pw_uid != os.geteuid() else None

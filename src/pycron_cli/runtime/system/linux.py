@@ -1,4 +1,4 @@
-"""Linux's faster and surer ways: timerfd, pidfd and /proc."""
+"""Linux's faster and surer ways: timerfd, posix_spawn, pidfd and /proc."""
 
 import asyncio
 import ctypes
@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from pycron_cli.runtime.system.portable import Alarm, Process, System
+from pycron_cli.runtime.system import glibc
+from pycron_cli.runtime.system.portable import Alarm, Process, Spawn, System
 
 _TFD_TIMER_ABSTIME, _TFD_TIMER_CANCEL_ON_SET = 1, 2
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 8
@@ -53,6 +54,10 @@ class _TimerFd(Alarm):
 class Linux(System):
     def alarm(self, ring: Callable[[], None]) -> Alarm:
         return _TimerFd(ring)
+
+    def spawn(self, wanted: Spawn) -> int:
+        is_plain = not wanted.credentials and min(wanted.stdin, wanted.output) > 2
+        return glibc.spawn(wanted) if glibc.AVAILABLE and is_plain else super().spawn(wanted)
 
     def boot_id(self) -> str:
         machine = _read("/proc/sys/kernel/random/boot_id").decode().strip()

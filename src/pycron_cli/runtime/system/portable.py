@@ -1,13 +1,13 @@
 """The system interface, in terms that any POSIX system has."""
 
 import asyncio
-import calendar
 import math
 import os
 import subprocess
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
 _POLL = 0.25
 
@@ -18,6 +18,15 @@ class Process(NamedTuple):
     group: int
     born: float
     attempt: str | None = None  # `RUN.ATTEMPT` from its environment, where that can be read
+
+
+class Spawn(NamedTuple):
+    argv: tuple[str, ...]  # the program by its full path
+    env: dict[str, str]
+    cwd: str
+    stdin: int
+    output: int
+    credentials: dict[str, Any]  # as `Popen` takes them
 
 
 class Alarm:
@@ -40,6 +49,15 @@ class Alarm:
 class System:
     def alarm(self, ring: Callable[[], None]) -> Alarm:
         return Alarm(ring)
+
+    def spawn(self, wanted: Spawn) -> int:
+        """The pid of a new child in a session of its own. This may block."""
+        child = subprocess.Popen(
+            wanted.argv, env=wanted.env, cwd=wanted.cwd, stdin=wanted.stdin, stdout=wanted.output,
+            stderr=wanted.output, start_new_session=True, **wanted.credentials,
+        )  # fmt: skip
+        child.returncode = 0  # so that Popen never waits: children have one reaper
+        return child.pid
 
     def boot_id(self) -> str:
         """Differs after the machine, or the container, has been started again."""
@@ -87,10 +105,14 @@ def _listed(*selection: str) -> list[Process]:
     ]
     rows = (line.split(maxsplit=4) for line in _ps(*columns, *selection).splitlines())
     return [
-        Process(int(pid), int(parent), int(group), calendar.timegm(time.strptime(born.strip())))
+        Process(int(pid), int(parent), int(group), _instant(born))
         for pid, parent, group, state, born in rows
         if not state.startswith("Z")
     ]
+
+
+def _instant(listed: str) -> float:
+    return datetime.strptime(f"{listed.strip()} Z", "%a %b %d %H:%M:%S %Y %z").timestamp()
 
 
 def _ps(*arguments: str) -> str:
