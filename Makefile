@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint generated clean
+.PHONY: run test lint generated picture clean
 
 run: $(VENV)/.run
 	$(BIN)/pycron run examples/jobs.toml
@@ -23,6 +23,9 @@ generated: $(VENV)/.run
 	$(BIN)/pycron completion bash > completions/pycron.bash
 	$(BIN)/pycron completion zsh > completions/_pycron
 	$(BIN)/pycron completion fish > completions/pycron.fish
+
+picture: $(VENV)/.run
+	$(BIN)/python docs/picture.py
 
 clean:
 	rm -rf $(VENV) dist
