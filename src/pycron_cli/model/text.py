@@ -14,8 +14,13 @@ _PLAIN = bytes(range(0x20, 0x7F)) + b"\t\n"
 
 def printable(text: str) -> str:
     """The text without anything that a terminal would obey. Tabs and newlines stay."""
-    is_plain = text.isascii() and not text.encode().translate(None, _PLAIN)  # ten times as quick
-    return text if is_plain else _UNSAFE.sub("", text)
+    return _UNSAFE.sub("", text)
+
+
+def printable_bytes(data: bytes) -> bytes:
+    """The same for a job's output. Most is plain, which is ten times as quick to confirm."""
+    is_plain = not data.translate(None, _PLAIN)
+    return data if is_plain else printable(data.decode(errors="replace")).encode()
 
 
 def one_line(text: str) -> str:

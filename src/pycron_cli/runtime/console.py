@@ -19,16 +19,17 @@ import msgspec
 
 from pycron_cli.model.phrases import mark, phrase, tone
 from pycron_cli.model.records import Notice, Record, output_events
-from pycron_cli.model.text import printable
+from pycron_cli.model.text import printable, printable_bytes
 from pycron_cli.store.runlog import encode_lines
 
 # `notices` is the daemon's: only what the scheduler says about itself.
 Mode = Literal["text", "json", "notices"]
 
-_BEHIND = 1 << 18
-_FULL = 8 << 20
+_BEHIND = 1 << 20
+_FULL = 32 << 20
 _STOPPED_AFTER = 2.0
 _SMALL_WRITE, _LARGE_WRITE = 4096, 1 << 18
+_SMALL_READ, _LARGE_READ = 8192, 1 << 18
 _LONGEST_LINE = 16384
 _WIDEST_NAME = 24
 _TONES = {"red": "31", "green": "32", "yellow": "33", "blue": "34", "default": "0"}
@@ -71,12 +72,13 @@ class Console:
         if self.mode != "json":
             self._put(printable(text).encode() + b"\n", _FULL)
 
-    def show_output(self, job: str, run: str, lines: str) -> None:
+    def show_output(self, job: str, run: str, lines: bytes) -> None:
         if self.mode == "json":
-            data = msgspec.json.Encoder().encode_lines(output_events(time.time(), job, run, lines))
+            events = output_events(time.time(), job, run, lines.decode(errors="replace"))
+            data = msgspec.json.Encoder().encode_lines(events)
         else:
             prefix = f"{self._clock()} {self._name(job)} {self._paint('│', '2')} ".encode()
-            data = prefix + printable(lines).encode().replace(b"\n", b"\n" + prefix) + b"\n"
+            data = b"".join((prefix, printable_bytes(lines).replace(b"\n", b"\n" + prefix), b"\n"))
         self._put(data, _BEHIND if self._has_stopped else _FULL)
 
     @property
@@ -194,20 +196,26 @@ def _cells(name: str) -> int:
 class LineEcho:
     """One attempt's output, cut into whole lines so that jobs do not garble each other."""
 
-    __slots__ = ("_console", "_job", "_rest", "_run", "read_size")
+    __slots__ = ("_console", "_job", "_rest", "_run")
 
     def __init__(self, console: Console, job: str, run: str) -> None:
         self._console = console
-        self.read_size = 1 << 13 if console.mode == "json" else 1 << 16
         self._job, self._run, self._rest = job, run, b""
+
+    @property
+    def read_size(self) -> int:
+        """Large reads are faster, but many jobs' worth would overfill a console that is behind."""
+        return (
+            _SMALL_READ if self._console.mode == "json" or self._console.is_behind else _LARGE_READ
+        )
 
     def write(self, data: bytes) -> None:
         lines, newline, self._rest = (self._rest + data).rpartition(b"\n")
         if newline:
-            self._console.show_output(self._job, self._run, lines.decode(errors="replace"))
+            self._console.show_output(self._job, self._run, lines)
         if len(self._rest) > _LONGEST_LINE:
-            text, used = codecs.utf_8_decode(self._rest, "replace", False)
-            self._console.show_output(self._job, self._run, text)
+            _, used = codecs.utf_8_decode(self._rest, "replace", False)  # whole characters only
+            self._console.show_output(self._job, self._run, self._rest[:used])
             self._rest = self._rest[used:]
 
     def flush(self) -> None:

@@ -20,8 +20,8 @@ _LARGEST_PIPE = 1 << 20
 class Echo(Protocol):
     """Where output is shown as it comes."""
 
-    read_size: int
-
+    @property
+    def read_size(self) -> int: ...
     def write(self, data: bytes) -> None: ...
     def flush(self) -> None: ...
 
