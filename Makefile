@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint generated picture clean
+.PHONY: run test lint benchmarks generated picture clean
 
 run: $(VENV)/.run
 	$(BIN)/pycron run examples/jobs.toml
@@ -15,6 +15,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmarks: $(VENV)/.test
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # man/ and completions/ come from the command tree. A test fails when they are stale.
 generated: $(VENV)/.run
