@@ -93,6 +93,19 @@ def test_pools_fixed_delay_and_after_success_hold_across_nodes(nodes):
     assert 0 <= len(spans["r"]) - len(spans["t"]) <= 2
 
 
+def test_the_key_of_a_job_removed_while_it_runs_goes_once_it_ends(nodes, etcd, tmp_path):
+    nodes.start(f"[jobs.held]\n{HELD}\n{TICK}")
+    nodes[0]("trigger", "held")
+    for node in nodes:
+        node.write(nodes.jobfile(TICK))
+        node("reload")
+    for node in nodes:
+        until(lambda node=node: "different jobfile" not in node("status").stdout)
+    assert "/pycron/test/jobs/held" in etcd.contents()
+    (tmp_path / "go").touch()
+    until(lambda: "/pycron/test/jobs/held" not in etcd.contents(), 15)
+
+
 def test_overlap_pauses_triggers_and_cancels_hold_across_nodes(nodes):
     nodes.start(f"[jobs.held]\n{HELD}\n{TICK}")
     run = nodes[0]("trigger", "held").stdout.strip()

@@ -78,15 +78,19 @@ class Mirror:
         """Deletions of what the jobfile no longer has."""
         for key, pair in self._pairs.items():
             kind, name = self._keyspace.split(key)
-            if pair.value and kind == "jobs" and name not in jobs:
-                state = decode_job(name, pair.value).state
-                # A job that no node has seen removed may belong to one that is down.
-                if not state.runs and (not state.schedule_key or state.cursor < cutoff):
-                    yield Write(key, pair.mod_revision, None)
+            if kind == "jobs" and name not in jobs:
+                yield from self.leftover_job(name, cutoff)
             elif pair.value and kind == "pools" and name not in pools:
                 yield Write(key, pair.mod_revision, None)
 
-    def _write(self, kind: Kind, name: str, value: bytes) -> Write:
+    def leftover_job(self, name: str, cutoff: float) -> Iterator[Write]:
+        """A job that no node has seen removed may belong to one that is down, so it waits."""
+        if shared := self.job(name):
+            state = shared.state
+            if not state.runs and (not state.schedule_key or state.cursor < cutoff):
+                yield self._write("jobs", name, None)
+
+    def _write(self, kind: Kind, name: str, value: bytes | None) -> Write:
         key = self._keyspace.key(kind, name)
         return Write(key, self._revision(key), value)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ class Claims:
         claim.proposals.append(proposal)
         claim.writes.append(proposal.write)
 
-    def discard(self, deletions: list[Write]) -> None:
+    def discard(self, deletions: Iterable[Write]) -> None:
         for deletion in deletions:
             self._enqueue(_Claim([], [deletion]))
 

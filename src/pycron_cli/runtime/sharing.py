@@ -62,6 +62,7 @@ class Sharing:
         self._unconcluded: set[str] = set()
         self._away_since: float | None = None
         self._tidied = ""  # the digest of the jobfile that etcd was last tidied for
+        self._changed_since_removal: set[str] = set()
         self.save_identity()
 
     def save_identity(self) -> None:
@@ -236,6 +237,8 @@ class Sharing:
         # A job that etcd does not know has missed nothing, whatever this node remembers.
         state = shared.state if shared else JobState(cursor=max(time.time(), entry.state.cursor))
         self._engine.release(name, state)
+        if entry.removed:
+            self._changed_since_removal.add(name)
         for run in state.runs:
             if run.ending and run.node == self._node:
                 self._scheduler.stage([End(run.id, run.ending)])
@@ -275,10 +278,18 @@ class Sharing:
             self._scheduler.journal.record(record)
 
     def _tidy(self) -> None:
+        """Delete what no live node's jobfile has. A removed job may first have a run to settle."""
         config = self._scheduler.config
         digests = {member.digest for member in self._mirror.members.values()}
-        if digests == {config.digest} and self._tidied != config.digest and self.link.session:
+        if digests != {config.digest} or not self.link.session:
+            return
+        cutoff = time.time() - config.settings.keep_history
+        changed, self._changed_since_removal = self._changed_since_removal, set()
+        if self._tidied != config.digest:
             self._tidied = config.digest
             jobs = {name for name, entry in self._engine.entries.items() if not entry.removed}
-            cutoff = time.time() - config.settings.keep_history
-            self._claims.discard(list(self._mirror.leftovers(jobs, config.pools, cutoff)))
+            self._claims.discard(self._mirror.leftovers(jobs, config.pools, cutoff))
+        else:
+            for name in changed & self._engine.entries.keys():
+                if self._engine.entries[name].removed:  # it may have come back
+                    self._claims.discard(self._mirror.leftover_job(name, cutoff))
