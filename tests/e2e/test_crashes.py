@@ -128,7 +128,7 @@ def test_a_reused_pid_is_neither_adopted_nor_signalled(anywhere):
     job = anywhere.pid_in("pid")
     crash(scheduler)
     os.killpg(job, signal.SIGKILL)
-    time.sleep(1.1)  # ps shows start times in whole seconds
+    time.sleep(2)  # ps rounds the boot time and the start after it down to whole seconds
     with subprocess.Popen(["sleep", "99"], start_new_session=True) as stranger:
         with sqlite3.connect(anywhere.state / "state.db") as database:
             swap = "CAST(replace(CAST(value AS TEXT), ?, ?) AS BLOB)"
