@@ -15,9 +15,12 @@ from pathlib import Path
 
 import pytest
 
+from pycron_cli.store.database import read_saved
+from pycron_cli.store.folder import StateFolder
 from tests.support import needs
 from tests.support.harness import Pycron, alive, until
 from tests.support.ledger import faults_in
+from tests.support.times import at
 
 WITNESS = 'command = "echo $PYCRON_JOB $PYCRON_SCHEDULED >> witness"'
 TICK = f'[jobs.tick]\nevery = "100ms"\n{WITNESS}\n'
@@ -30,6 +33,12 @@ HELD = (
 def crash(scheduler):
     scheduler.kill()
     scheduler.wait()
+
+
+def corrupt(pycron, damage):
+    database = pycron.state / "state.db"
+    database.write_bytes(damage(database.read_bytes()))
+    (pycron.state / "state.db-wal").unlink()
 
 
 def faults(pycron, **periods):
@@ -151,15 +160,39 @@ def test_corrupt_state_is_set_aside_and_nothing_is_rerun(pycron, damage):
     pycron.run(f'{TICK}catch_up = "all"\n[jobs.boot]\nschedule = "@reboot"\n{WITNESS}')
     pycron.wait_for("finish", 4)
     pycron("stop")
-    database = pycron.state / "state.db"
-    database.write_bytes(damage(database.read_bytes()))
-    (pycron.state / "state.db-wal").unlink()
+    corrupt(pycron, damage)
     assert "state.db" in pycron("status", status=3).stdout
     pycron.run()
     assert Path(pycron.notices("state_set_aside")[0]["file"]).exists()
     pycron.wait_for("finish", len(pycron.records("finish")) + 3)
     ran = pycron.read("witness").splitlines()
     assert len(ran) == len(set(ran)) and len(pycron.records("start", job="boot")) == 1
+
+
+def test_pauses_outlive_corrupt_state(pycron):
+    def jobs(*names):
+        return "".join(f"[jobs.{name}]\non_start = true\n{WITNESS}\n" for name in names)
+
+    pycron.run(jobs("held", "timed", "lapsed", "resumed", "gone"))
+    pycron.wait_for("finish", 5)
+    pycron("pause", "--all")
+    pycron("pause", "lapsed", "--for", "100ms")
+    pycron("pause", "timed", "--for", "1h")
+    pycron("resume", "resumed")
+    until(lambda: not pycron.job_status("lapsed")["paused"])
+    pycron("stop")
+    corrupt(pycron, lambda data: b"garbage" * 999)
+    pycron.write(jobs("held", "timed", "lapsed", "resumed"))
+    pycron("run", "--once")
+    assert {each["job"] for each in pycron.records("start")[5:]} == {"lapsed", "resumed"}
+    assert {each["job"] for each in pycron.records("skip", reason="paused")} == {"held", "timed"}
+    pauses = {
+        name: state.pause for name, state in read_saved(StateFolder(str(pycron.state))).jobs.items()
+    }
+    assert pauses["held"].until is None
+    assert pauses["timed"].until == pytest.approx(
+        at(pycron.notices("paused")[2]["ts"]) + 3600, abs=0.01
+    )
 
 
 def test_a_torn_last_line_costs_nothing_else(pycron):

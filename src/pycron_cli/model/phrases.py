@@ -2,7 +2,7 @@
 
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
 from pycron_cli.model.text import plural
-from pycron_cli.schedule.spans import rough_span
+from pycron_cli.schedule.spans import format_span, rough_span
 
 OUTCOME_MARKS = {"success": "✓", "cancelled": "■", "unknown": "?"}
 OUTCOME_TONES = {"success": "green", "cancelled": "yellow"}
@@ -110,7 +110,8 @@ def _notice(notice: Notice) -> str:
         case "stopped" if details.get("restarting"):
             return "restarting"
         case "paused" | "resumed":
-            return f"{notice.what} {', '.join(details['jobs'])}"
+            span = f" for {format_span(details['seconds'])}" if details.get("seconds") else ""
+            return f"{notice.what} {', '.join(details['jobs'])}{span}"
         case "reloaded":
             counts = (f"{len(details[kind])} {kind}" for kind in ("added", "changed", "removed"))
             return f"reloaded: {', '.join(counts)}"

@@ -5,12 +5,14 @@ import os
 from functools import partial
 
 from pycron_cli import __version__
+from pycron_cli.model.records import Notice, instant_of
 from pycron_cli.model.state import JobState
 from pycron_cli.runtime.launch import Plan
 from pycron_cli.runtime.loading import Loader
 from pycron_cli.runtime.parcel import Parcel
 from pycron_cli.runtime.scheduler import Scheduler
 from pycron_cli.store.database import Saved
+from pycron_cli.store.reading import oldest_first
 
 
 def recover(scheduler: Scheduler, loader: Loader, parcel: Parcel, saved: Saved, plan: Plan) -> None:
@@ -26,7 +28,7 @@ def recover(scheduler: Scheduler, loader: Loader, parcel: Parcel, saved: Saved, 
         state=scheduler.folder.path,
     )
     if saved.set_aside:
-        cause = "the state was corrupt, so slots before now are not run, and pauses are forgotten"
+        cause = "the state was corrupt, so earlier slots are not run, and pauses come from the log"
         scheduler.note("state_set_aside", file=saved.set_aside, error=cause)
     for attempt in saved.attempts.values():
         saved.jobs.setdefault(attempt.job, JobState())
@@ -35,6 +37,8 @@ def recover(scheduler: Scheduler, loader: Loader, parcel: Parcel, saved: Saved, 
     if plan.once:
         engine.context.horizon = now
 
+    if saved.set_aside:
+        _restore_pauses(scheduler, now)
     _leave_cluster(scheduler, saved, now)
     _adopt(scheduler, saved, plan.lock is not None, now)
     for name, entry in engine.entries.items():
@@ -42,6 +46,22 @@ def recover(scheduler: Scheduler, loader: Loader, parcel: Parcel, saved: Saved, 
             entry.state.boot = engine.context.boot  # it may well have run
         if entry.job.on_start or entry.job.on_boot:
             scheduler.tell(name, partial(engine.start_with_scheduler, name))
+
+
+def _restore_pauses(scheduler: Scheduler, now: float) -> None:
+    """A job that someone stopped on purpose must not start because a file was damaged."""
+    ends: dict[str, float | None] = {}
+    for record in oldest_first(scheduler.folder, b'"jobs":['):
+        match record:
+            case Notice(what="paused", details={"jobs": names, "seconds": seconds}):
+                end = None if seconds is None else instant_of(record.ts) + seconds
+                ends |= dict.fromkeys(names, end)
+            case Notice(what="resumed", details={"jobs": names}):
+                ends |= dict.fromkeys(names, -math.inf)
+    for name, end in ends.items():
+        entry = scheduler.engine.entries.get(name)
+        if entry and not entry.shared and (end is None or end > now):
+            scheduler.engine.pause(name, end, now)
 
 
 def _leave_cluster(scheduler: Scheduler, saved: Saved, now: float) -> None:

@@ -53,7 +53,8 @@ class Requests:
             case control.Status():
                 return self._status(request)
             case control.Pause():
-                return self._for_each(request.jobs, "paused", partial(self._pause, request))
+                pause = partial(self._pause, request)
+                return self._for_each(request.jobs, "paused", pause, seconds=request.seconds)
             case control.Resume():
                 return self._for_each(request.jobs, "resumed", partial(self._resume, request))
             case _:
@@ -118,7 +119,11 @@ class Requests:
         self._engine.resume(name, now, request.reset)
 
     async def _for_each(
-        self, wanted: Sequence[str] | None, what: str, act: Callable[[str, float], None]
+        self,
+        wanted: Sequence[str] | None,
+        what: str,
+        act: Callable[[str, float], None],
+        **details: object,
     ) -> Replies:
         names = self._names(wanted)
         for start in range(0, len(names), _BATCH):
@@ -126,7 +131,7 @@ class Requests:
             await asyncio.gather(
                 *(self._scheduler.change(name, partial(act, name)) for name in batch)
             )
-            self._scheduler.note(what, jobs=batch)
+            self._scheduler.note(what, jobs=batch, **details)
             yield [Affected(name) for name in batch]
 
     def _names(self, wanted: Sequence[str] | None) -> list[str]:
