@@ -52,8 +52,7 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
         "sh -c 'kill -9 $$'",
         "# only a comment",
         "echo out; echo err > /dev/stderr; echo 100% >&2; exit 3",
-        "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL -e ^LC_CTYPE | sort; "
-        "ls /dev/fd/; umask; ulimit -n",
+        "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL | sort; ls /dev/fd/; umask; ulimit -n",
     ],
 )
 def test_a_job_cannot_tell_that_it_was_gated(anywhere, shell, command):
@@ -75,6 +74,17 @@ def test_a_job_cannot_tell_that_it_was_gated(anywhere, shell, command):
     )  # fmt: skip
     code = finish["exit_code"] if finish["signal"] is None else -getattr(signal, finish["signal"])
     assert (code, output) == (plain.returncode, plain.stdout)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only /proc tells what Python was given")
+@pytest.mark.parametrize("given", [None, "C", "C.UTF-8"])
+def test_pythons_own_choice_of_locale_does_not_reach_a_job(pycron, given):
+    pycron.env = {k: v for k, v in pycron.env.items() if not k.startswith(("LANG", "LC_"))}
+    pycron.env |= {"LC_CTYPE": given} if given else {}
+    pycron.write('[jobs.a]\ncommand = "echo ${LC_CTYPE-None} é"')
+    for command in ("start", "restart"):
+        pycron(command)
+        assert pycron("trigger", "a", "--wait").stdout == f"{given} é\n"
 
 
 def test_a_daemons_job_has_its_own_session_default_signals_and_the_callers_umask(anywhere):

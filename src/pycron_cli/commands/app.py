@@ -7,6 +7,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
+from pycron_cli.runtime.system import undo_locale_coercion
+
 if TYPE_CHECKING:
     from typer.core import TyperGroup
 
@@ -54,6 +56,7 @@ def command_tree(only: str | None = None) -> "TyperGroup":
 def main() -> NoReturn:
     # Most commands live for a moment and make no cycles; the long ones turn this back on.
     gc.disable()
+    undo_locale_coercion()
     first, status = sys.argv[1] if len(sys.argv) > 1 else None, 0
     try:
         if first == "--complete-jobs":  # for Tab, which should not wait for typer

@@ -16,6 +16,7 @@ import msgspec  # noqa: E402
 from pycron_cli.model.text import printable  # noqa: E402
 from pycron_cli.runtime.launch import Plan  # noqa: E402
 from pycron_cli.runtime.service import Service  # noqa: E402
+from pycron_cli.runtime.system import undo_locale_coercion  # noqa: E402
 from pycron_cli.schedule.errors import Mistake  # noqa: E402
 from pycron_cli.store.folder import StoreError  # noqa: E402
 
@@ -42,6 +43,7 @@ def crash(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
 
 
 if __name__ == "__main__":
+    undo_locale_coercion()
     os.chdir("/")
     gc.freeze()
     sys.setswitchinterval(0.001)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,6 +20,16 @@ def detect() -> "System":
     from pycron_cli.runtime.system.portable import System
 
     return System()
+
+
+def undo_locale_coercion() -> None:
+    """Under the C locale, Python sets LC_CTYPE as it starts. What we run must not inherit that."""
+    with suppress(OSError), open("/proc/self/environ", "rb") as file:
+        given = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
+        if b"LC_CTYPE" in given:
+            os.environb[b"LC_CTYPE"] = given[b"LC_CTYPE"]
+        else:
+            os.environ.pop("LC_CTYPE", None)
 
 
 def scratch_file() -> int:
