@@ -19,6 +19,12 @@ from benchmarks.tools import (
     workspace,
 )  # fmt: skip
 
+LOG_LINES = {
+    "plain": "x" * 79,
+    "accented": "✓ copied /srv/données/résumé-123.txt to the backup volume in 12 ms",
+    "coloured": "\x1b[32mINFO\x1b[0m copied /srv/data/file-123.txt to the backup volume in 12 ms",
+}
+
 
 def every(seconds):
     return (seconds, "*", "*", "*", "*")
@@ -105,15 +111,18 @@ def quiet(folder, jobs):
 
 def drain():
     """pycron writes its output files. All but `quiet` also pass each line on to their stdout."""
-    command = f"{STAMP}; yes {'x' * 79} | head -c 100000000; {STAMP}"
-    speeds = {}
-    for contender in [quiet, *(each for each in SCHEDULERS if each is not apscheduler)]:
-        with workspace() as folder, running(contender(folder, [(every("*/3"), command)]), folder):
-            times = until(lambda folder=folder: len(found := stamps(folder)) >= 10 and found)
-            speeds[contender.__name__] = percentile(
-                [100 / (b - a) for a, b in zip(times[:10:2], times[1:10:2], strict=True)], 0.5
-            )
-    report("Draining 100 MB of job output", speeds, "MB/s", 0)
+    for kind, line in LOG_LINES.items():
+        command = f"{STAMP}; yes '{line}' | head -c 100000000; {STAMP}"
+        contenders = [quiet, *(each for each in SCHEDULERS if each is not apscheduler)]
+        speeds = {each.__name__: drain_speed(each, command) for each in contenders}
+        report(f"Draining 100 MB of {kind} output", speeds, "MB/s", 0)
+
+
+def drain_speed(contender, command):
+    with workspace() as folder, running(contender(folder, [(every("*/3"), command)]), folder):
+        times = until(lambda: len(found := stamps(folder)) >= 10 and found)
+    spans = zip(times[:10:2], times[1:10:2], strict=True)
+    return percentile([100 / (ended - began) for began, ended in spans], 0.5)
 
 
 def idle():

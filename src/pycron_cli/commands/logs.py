@@ -15,7 +15,7 @@ from pycron_cli.commands.place import Place
 from pycron_cli.commands.show import aside, print_json
 from pycron_cli.model.phrases import mark, phrase
 from pycron_cli.model.records import Finish, Record, flattened, output_events
-from pycron_cli.model.text import printable
+from pycron_cli.model.text import printable_bytes
 from pycron_cli.reports.following import Event, Follower, is_last_word
 from pycron_cli.reports.history import attempts_of
 
@@ -94,7 +94,7 @@ class OutputPrinter:
                 self._flush()
         else:
             sys.stdout.buffer.write(
-                data if self._raw else printable(self._decoder.decode(data)).encode()
+                data if self._raw else printable_bytes(self._decoder.decode(data).encode())
             )
             sys.stdout.buffer.flush()
 

@@ -5,22 +5,28 @@ from collections.abc import Mapping
 
 from pycron_cli.schedule.errors import Mistake
 
-_ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
-# C0 and C1 controls but tab and newline, bidirectional overrides, and lone surrogates.
-_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-_UNSAFE = re.compile(f"{_ESCAPE_SEQUENCE}|{_CONTROL}")
-_PLAIN = bytes(range(0x20, 0x7F)) + b"\t\n"
+# In UTF-8, and by first byte: looking for one byte is many times quicker than for a set of them.
+_UNSAFE_SEQUENCES = {
+    0x1B: re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"),
+    0xC2: re.compile(rb"\xc2[\x80-\x9f]"),  # C1 controls
+    0xE2: re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])"),  # bidirectional overrides
+}
+_CONTROLS = bytes(code for code in (*range(0x20), 0x7F) if code not in b"\t\n")
 
 
 def printable(text: str) -> str:
     """The text without anything that a terminal would obey. Tabs and newlines stay."""
-    return _UNSAFE.sub("", text)
+    return text if text.isprintable() else printable_bytes(text.encode(errors="ignore")).decode()
 
 
 def printable_bytes(data: bytes) -> bytes:
-    """The same for a job's output. Most is plain, which is ten times as quick to confirm."""
-    is_plain = not data.translate(None, _PLAIN)
-    return data if is_plain else printable(data.decode(errors="replace")).encode()
+    """The same for a job's output, which need not be valid UTF-8."""
+    if not data.isascii() and "\ufffd" in (mended := data.decode(errors="replace")):
+        data = mended.encode()
+    for first, sequence in _UNSAFE_SEQUENCES.items():
+        if first in data:
+            data = sequence.sub(b"", data)
+    return data.translate(None, _CONTROLS) if any(map(data.__contains__, _CONTROLS)) else data
 
 
 def one_line(text: str) -> str:

@@ -64,6 +64,7 @@ def read_end(files: OutputFiles, most: int | None) -> bytes:
 class OutputWriter:
     def __init__(self, files: OutputFiles, limit: int, resume: bool = False) -> None:
         self.total = files.size() if resume else 0
+        self.limit = limit
         self.failure: OSError | None = None
         self._files = files
         self._head_size = limit // 2

@@ -100,7 +100,7 @@ class Capture:
             return 0
         if len(data) >= _FLOOD and not self._widened:
             self._widened = True
-            self._all.system.widen_pipe(self.pipe.reader)
+            self._all.system.expect_flood(self.pipe.reader)
         if self._writer:
             self._writer.write(data)
             self._all.wrote(len(data), self._writer)

@@ -199,7 +199,9 @@ class Supervisor:
 
     def _wrote(self, size: int, writer: OutputWriter) -> None:
         before = self.output_bytes
-        self.output_bytes += size + (_DISK_BLOCK if writer.total == size else 0)
+        earlier = writer.total - size
+        growth = min(writer.total, writer.limit) - min(earlier, writer.limit)
+        self.output_bytes += growth + (0 if earlier else _DISK_BLOCK)
         trouble = writer.failure and f"cannot save job output: {writer.failure.strerror}"
         if (trouble and not self.output_trouble) or before >> 16 != self.output_bytes >> 16:
             self._stir()

@@ -15,6 +15,7 @@ from pycron_cli.runtime.system.portable import Alarm, Process, Spawn, System
 
 _TFD_TIMER_ABSTIME, _TFD_TIMER_CANCEL_ON_SET = 1, 2
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _TICKS = os.sysconf("SC_CLK_TCK")
 _LONGEST_ALARM = 86400.0
 _ATTEMPT_VARIABLE = re.compile(rb"(?:^|\0)PYCRON_(RUN|ATTEMPT)=([^\0]*)")
@@ -93,9 +94,12 @@ class Linux(System):
 
         return loop.add_reader(pidfd, exited)
 
-    def widen_pipe(self, descriptor: int) -> None:
+    def expect_flood(self, pipe: int) -> None:
         with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+        with suppress(AttributeError):  # or glibc would ask the kernel anew for each read's memory
+            _libc.mallopt(_M_MMAP_THRESHOLD, 2 << 20)
+            _libc.mallopt(_M_TRIM_THRESHOLD, 4 << 20)
 
     def release_memory(self) -> None:
         with suppress(AttributeError):  # musl does so by itself

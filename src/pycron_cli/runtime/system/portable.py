@@ -92,8 +92,8 @@ class System:
 
         poll(0)
 
-    def widen_pipe(self, descriptor: int) -> None:
-        """Give a flooding job's pipe a larger buffer, where the system can."""
+    def expect_flood(self, pipe: int) -> None:
+        """Make room for a job that prints a great deal, where the system can."""
 
     def release_memory(self) -> None:
         """Return to the system what a large load or burst has left free in the allocator."""
