@@ -12,7 +12,6 @@ from pycron_cli.runtime.loading import Loader
 from pycron_cli.runtime.parcel import Parcel
 from pycron_cli.runtime.scheduler import Scheduler
 from pycron_cli.store.database import Saved
-from pycron_cli.store.reading import oldest_first
 
 
 def recover(scheduler: Scheduler, loader: Loader, parcel: Parcel, saved: Saved, plan: Plan) -> None:
@@ -50,6 +49,8 @@ def recover(scheduler: Scheduler, loader: Loader, parcel: Parcel, saved: Saved, 
 
 def _restore_pauses(scheduler: Scheduler, now: float) -> None:
     """A job that someone stopped on purpose must not start because a file was damaged."""
+    from pycron_cli.store.reading import oldest_first  # no other start needs to hold the reader
+
     ends: dict[str, float | None] = {}
     for record in oldest_first(scheduler.folder, b'"jobs":['):
         match record:
