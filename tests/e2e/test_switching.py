@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from pycron_cli.commands.outline import outlines
-from pycron_cli.commands.units import launchd_unit, systemd_unit
+from pycron_cli.commands.app import command_tree
+from pycron_cli.docgen.outline import outlines
 from pycron_cli.jobfile.edits import with_job, without_job
+from pycron_cli.runtime.daemon.units import launchd_unit, systemd_unit
 from tests.support import needs
 from tests.support.harness import PYCRON
 from tests.support.needs import ROOT
@@ -310,7 +311,7 @@ def test_the_manual_is_clean_and_opens(pycron):
 
 
 def test_every_command_has_an_example_and_the_shared_options(pycron):
-    for command in outlines():
+    for command in outlines(command_tree()):
         assert "pycron " + command.name in command.example
         assert {("-c", "--config"), ("--state-dir",)} <= {flag.names for flag in command.flags}
     assert "Example: pycron why backup" in pycron("why", "--help").stdout

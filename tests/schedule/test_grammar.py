@@ -9,7 +9,7 @@ from cronsim import CronSim
 
 from pycron_cli.schedule.cron import members
 from pycron_cli.schedule.english import describe
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import DAY_OF_WEEK, FIELDS, field_bits, parse_cron
 from pycron_cli.schedule.spans import format_span, rough_span
 from pycron_cli.schedule.zone import zone_named
@@ -23,7 +23,7 @@ def test_outside_cases():
     assert cases
     for case in cases:
         if case.get("error"):
-            with pytest.raises(Mistake):
+            with pytest.raises(InvalidValueError):
                 cron(case["cron"], zone=case.get("tz", "UTC"))
         else:
             timetable = cron(case["cron"], zone=case["tz"])
@@ -77,7 +77,7 @@ def test_years_reach_2199_and_then_run_out():
     ],
 )
 def test_mistakes(text, message):
-    with pytest.raises(Mistake) as raised:
+    with pytest.raises(InvalidValueError) as raised:
         parse_cron(text)
     assert message in str(raised.value)
 
@@ -119,8 +119,8 @@ def test_any_text_gives_a_schedule_or_a_mistake():
             fields[rng.randrange(len(fields))] = "".join(rng.choices(pieces, k=rng.randint(1, 4)))
         try:
             timetable = cron(" ".join(fields))
-        except Mistake as mistake:
-            assert mistake.cause and mistake.fix
+        except InvalidValueError as invalid:
+            assert invalid.cause and invalid.fix
         else:
             accepted += 1
             assert describe(timetable) and timetable.next_after(-1) is not None
@@ -155,10 +155,10 @@ def test_english(text, words):
 def test_zone_names_match_in_any_case_and_get_suggestions():
     assert zone_named(" america/new york ") is zone_named("America/New_York")
     for typed in ("Berlin", "Europe/Berlim"):
-        with pytest.raises(Mistake, match="Europe/Berlin"):
+        with pytest.raises(InvalidValueError, match="Europe/Berlin"):
             zone_named(typed)
     for typed in ("Europe", "../etc/passwd", "", "\0"):
-        with pytest.raises(Mistake, match="not a known"):
+        with pytest.raises(InvalidValueError, match="not a known"):
             zone_named(typed)
 
 

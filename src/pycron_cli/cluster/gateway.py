@@ -19,7 +19,7 @@ import msgspec
 
 from pycron_cli.model.config import Cluster
 from pycron_cli.model.text import one_line, with_variables
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 
 T = TypeVar("T")
 
@@ -53,8 +53,8 @@ def filled_in(cluster: Cluster, folder: str) -> Cluster:
                 value = tuple(with_variables(each, os.environ) for each in value)
             elif value is not None:
                 value = with_variables(value, os.environ)
-        except Mistake as mistake:
-            raise EtcdError(f"[cluster] {key}: {mistake}", key) from None
+        except InvalidValueError as invalid:
+            raise EtcdError(f"[cluster] {key}: {invalid}", key) from None
         is_path = value and key in ("ca", "cert", "key")
         values[key] = os.path.join(folder, os.path.expanduser(value)) if is_path else value
     return Cluster(**values)

@@ -28,7 +28,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
         "logs": ("logs",),
         "why": ("why",),
     },
-    "Steer jobs": {"trigger": ("trigger",), "steering": ("pause", "resume", "cancel")},
+    "Steer jobs": {"trigger": ("trigger",), "job_control": ("pause", "resume", "cancel")},
     "Write jobfiles": {"editing": ("init", "add", "remove", "edit"), "importing": ("import",)},
     "Get help": {"reference": ("completion", "man")},
 }
@@ -60,7 +60,7 @@ def main() -> NoReturn:
     first, status = sys.argv[1] if len(sys.argv) > 1 else None, 0
     try:
         if first == "--complete-jobs":  # for Tab, which should not wait for typer
-            import_module(f"{__package__}.place").print_job_names(sys.argv[2:])
+            import_module(f"{__package__}.location").print_job_names(sys.argv[2:])
         else:
             command_tree(first).main(prog_name="pycron")
     except SystemExit as leaving:

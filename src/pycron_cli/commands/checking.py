@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Exit, Option
 
 from pycron_cli.commands.errors import FAILED, USAGE
+from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
-from pycron_cli.commands.place import Place
-from pycron_cli.commands.show import print_json, say, short_path, show_diagnostics
 from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.config import Cluster
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.text import plural
+from pycron_cli.render.terminal import print_json, say, short_path, show_diagnostics
 
 
 def check_command(
@@ -32,7 +32,7 @@ def check_command(
 
     Example: pycron check --strict jobs.toml
     """
-    source, jobs = Place(file or config, state_dir, system, unsafe).source, 0
+    source, jobs = Location(file or config, state_dir, system, unsafe).source, 0
     try:
         reading = read(source, to_run=True)
         advise(reading, time.time())

@@ -13,11 +13,10 @@ import tomli
 from typer import Argument, Option, confirm
 
 from pycron_cli.commands.errors import FAILED, USAGE, CommandError
+from pycron_cli.commands.location import LOCAL_FILE, Location, no_such_job
 from pycron_cli.commands.options import ConfigFile, File, JobName, StateDir, System
-from pycron_cli.commands.place import LOCAL_FILE, Place, no_such_job
-from pycron_cli.commands.running import reload_and_tell
-from pycron_cli.commands.show import say, short_path, show_diagnostics
-from pycron_cli.commands.times import local_time, option, relative
+from pycron_cli.commands.running import request_reload
+from pycron_cli.commands.times import option
 from pycron_cli.jobfile import edits
 from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.document import Table
@@ -25,6 +24,8 @@ from pycron_cli.jobfile.files import read_text
 from pycron_cli.jobfile.jobs import check_name
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.render.terminal import say, short_path, show_diagnostics
+from pycron_cli.render.times import local_time, relative
 from pycron_cli.runtime.client import NotRunningError
 
 
@@ -33,8 +34,8 @@ def init_command(file: File = None, config: ConfigFile = None, state_dir: StateD
 
     Example: pycron init
     """
-    place = Place(file or config or os.environ.get("PYCRON_FILE") or LOCAL_FILE, state_dir)
-    path = _toml_path(place)
+    location = Location(file or config or os.environ.get("PYCRON_FILE") or LOCAL_FILE, state_dir)
+    path = _toml_path(location)
     try:
         edits.create_file(path, edits.STARTER)
     except FileExistsError:
@@ -72,8 +73,8 @@ def add_command(
 
     Example: pycron add backup "restic backup ~/work" --schedule "30 2 * * *" --set timeout=2h
     """
-    place = Place(config, state_dir)
-    path = _toml_path(place)
+    location = Location(config, state_dir)
+    path = _toml_path(location)
     option(name, name, check_name)
     triggers = {"schedule": schedule, "every": every, "at": at}
     table: Table = {key: value for key, value in triggers.items() if value is not None}
@@ -82,16 +83,16 @@ def add_command(
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with edits.editing(path):
         text = read_text(path) if os.path.exists(path) else ""
-        if text.strip() and name in _whole(place).homes:
+        if text.strip() and name in _whole(location).homes:
             raise CommandError(f"there is already a job named {name}; `pycron edit` changes it")
-        reading = _save(place, path, edits.with_job(text, name, table), about=f"jobs.{name}")
+        reading = _save(location, path, edits.with_job(text, name, table), about=f"jobs.{name}")
     job, now = next(each for each in reading.config.jobs if each.name == name), time.time()
     slot = job.timetable.next_after(now) if job.timetable else None
     first = (
         f" It is first due {local_time(job.zone, slot)} ({relative(slot, now)})." if slot else ""
     )
     say(f"Added {name} to {short_path(path)}.{first}")
-    _tell_scheduler(place)
+    _reload_scheduler(location)
 
 
 def remove_command(job: JobName, config: ConfigFile = None, state_dir: StateDir = None) -> None:
@@ -99,14 +100,14 @@ def remove_command(job: JobName, config: ConfigFile = None, state_dir: StateDir 
 
     Example: pycron remove backup
     """
-    place = Place(config, state_dir)
-    with edits.editing(_toml_path(place)):
-        home = _whole(place).homes.get(job)
+    location = Location(config, state_dir)
+    with edits.editing(_toml_path(location)):
+        home = _whole(location).homes.get(job)
         if home is None:
-            raise no_such_job(job, place.reading.homes)
-        _save(place, home.path, edits.without_job(home.text, job), about=None)
+            raise no_such_job(job, location.reading.homes)
+        _save(location, home.path, edits.without_job(home.text, job), about=None)
     say(f"Removed {job} from {short_path(home.path)}.")
-    _tell_scheduler(place)
+    _reload_scheduler(location)
 
 
 def edit_command(
@@ -119,25 +120,28 @@ def edit_command(
 
     Example: EDITOR=nano pycron edit
     """
-    place = Place(file or config, state_dir, system)
-    path = place.source.path
+    location = Location(file or config, state_dir, system)
+    path = location.source.path
     original = _text_now(path)
     draft = os.path.join(tempfile.mkdtemp(prefix="pycron-"), os.path.basename(path))
-    start = original if original is not None else edits.STARTER if place.source.is_toml else ""
+    start = original if original is not None else edits.STARTER if location.source.is_toml else ""
     edits.create_file(draft, start)
     try:
-        saved = _edit_until_sound(place, draft, original, start)
+        saved = _edit_until_sound(location, draft, original, start)
     except BaseException:
         say(f"{short_path(path)} is unchanged. What you typed is in {draft}", stream=sys.stderr)
         raise
     shutil.rmtree(os.path.dirname(draft))
     say(f"Saved {short_path(path)}." if saved else "No changes.")
     if saved:
-        _tell_scheduler(place)
+        _reload_scheduler(location)
 
 
-def _edit_until_sound(place: Place, draft: str, original: str | None, start: str) -> bool:
-    path, editor = place.source.path, os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+def _edit_until_sound(location: Location, draft: str, original: str | None, start: str) -> bool:
+    path, editor = (
+        location.source.path,
+        os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi",
+    )
     while True:
         if status := subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", draft]):
             raise CommandError(f"the editor, {editor}, ended with status {status}", FAILED)
@@ -148,7 +152,7 @@ def _edit_until_sound(place: Place, draft: str, original: str | None, start: str
             with edits.editing(path):
                 if _text_now(path) != original:
                     raise CommandError("someone else changed the file meanwhile", FAILED)
-                _save(place, path, text, about="")
+                _save(location, path, text, about="")
             return True
         except JobfileError as error:
             show_diagnostics(error.diagnostics, sys.stderr)
@@ -160,18 +164,18 @@ def _text_now(path: str) -> str | None:
     return read_text(path) if os.path.exists(path) else None
 
 
-def _toml_path(place: Place) -> str:
-    if not place.source.is_toml:
+def _toml_path(location: Location) -> str:
+    if not location.source.is_toml:
         fix = "use a name that ends in .toml; `pycron import` converts a crontab"
-        raise CommandError(f"{short_path(place.source.path)} would be read as a crontab; {fix}")
-    return place.source.path
+        raise CommandError(f"{short_path(location.source.path)} would be read as a crontab; {fix}")
+    return location.source.path
 
 
-def _whole(place: Place) -> Reading:
+def _whole(location: Location) -> Reading:
     """The jobfile as it is. It may have errors, which the edit could mend, but it must be TOML."""
-    if any(document.damaged for document in place.reading.documents):
-        place.reading.sound()
-    return place.reading
+    if any(document.damaged for document in location.reading.documents):
+        location.reading.sound()
+    return location.reading
 
 
 def _add_settings(table: Table, pairs: list[str]) -> None:
@@ -191,9 +195,9 @@ def _add_settings(table: Table, pairs: list[str]) -> None:
         table[key] = value
 
 
-def _save(place: Place, path: str, text: str, about: str | None) -> Reading:
+def _save(location: Location, path: str, text: str, about: str | None) -> Reading:
     """Write the file if the jobfile stays sound, and show the warnings under the key `about`."""
-    reading = read(place.source, drafts={path: text})
+    reading = read(location.source, drafts={path: text})
     reading.sound()
     (edits.replace_file if os.path.exists(path) else edits.create_file)(path, text)
     if about is not None:
@@ -205,6 +209,6 @@ def _save(place: Place, path: str, text: str, about: str | None) -> Reading:
     return reading
 
 
-def _tell_scheduler(place: Place) -> None:
+def _reload_scheduler(location: Location) -> None:
     with suppress(NotRunningError):
-        reload_and_tell(place.folder)
+        request_reload(location.folder)

@@ -13,10 +13,10 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from pycron_cli import __version__
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, USAGE, CommandError
-from pycron_cli.commands.show import complain, show_diagnostics
 from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.render.terminal import complain, show_diagnostics
 from pycron_cli.runtime.client import NoAnswerError, NotRunningError, RequestError
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.store.folder import StoreError
 
 
@@ -75,7 +75,7 @@ def _report(error: Exception) -> int:
         case NotRunningError():
             complain(f"no scheduler is running in {error}; `pycron start` starts one")
             return NOT_RUNNING
-        case Mistake():
+        case InvalidValueError():
             complain(str(error))
             return USAGE
         case UnicodeEncodeError():

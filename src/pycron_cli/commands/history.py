@@ -2,23 +2,20 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Annotated
 
 from typer import Argument, Option
 
+from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import ConfigFile, Json, StateDir
-from pycron_cli.commands.place import Place
-from pycron_cli.commands.show import Cell, aside, bar, print_json, say_lines, table
-from pycron_cli.commands.times import brief_time, option, read_time
+from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
-from pycron_cli.model.phrases import mark, phrase, tone
-from pycron_cli.model.records import Finish, Skip, instant_of
+from pycron_cli.render.history import history_table, show_stats
+from pycron_cli.render.terminal import aside, print_json, say_lines
 from pycron_cli.reports.history import Query, history
-from pycron_cli.reports.statistics import RECENT, JobStats, statistics
-from pycron_cli.schedule.spans import rough_span
+from pycron_cli.reports.statistics import statistics
 
 
 def history_command(
@@ -42,7 +39,7 @@ def history_command(
     """
     if job and ("." in job or "/" in job):  # no job has such a name
         job, config = None, job
-    place, now = Place(config, state_dir), time.time()
+    location, now = Location(config, state_dir), time.time()
     query = Query(
         job,
         read_time("--since", since, machine_zone(), now, "ago") if since else -math.inf,
@@ -51,11 +48,11 @@ def history_command(
     )
     most = option("-n", count, integer(0)) if count else None if since else 20
     if stats:
-        figures = statistics(place.used_folder(), query)
+        figures = statistics(location.used_folder(), query)
         found = bool(figures)
-        _show_stats(figures, json)
+        show_stats(figures, json)
     else:
-        records = iter(history(place.used_folder(), query, most))
+        records = iter(history(location.used_folder(), query, most))
         first = list(islice(records, 1))
         found = bool(first)
         if json:
@@ -63,66 +60,6 @@ def history_command(
         else:
             say_lines(history_table(chain(first, records)))
     if job and not found:
-        place.check_known(job)
+        location.check_known(job)
     if not (found or json):
         aside("No runs match." if query != Query(job) else "No runs yet.")
-
-
-def history_table(records: Iterable[Finish | Skip], now: float | None = None) -> Iterator[str]:
-    """Given `now`, the times are brief."""
-    zone = machine_zone()
-
-    def row(record: Finish | Skip) -> list[Cell]:
-        finish = record if isinstance(record, Finish) else None
-        at = instant_of((finish and finish.started) or record.scheduled)
-        attempt = f"attempt {finish.attempt} " if finish and finish.attempt > 1 else ""
-        return [
-            brief_time(zone, at, now) if now else f"{zone.local(at):%Y-%m-%d %H:%M:%S}",
-            (record.job, "cyan"),
-            (f"{mark(record)} {attempt}{phrase(record)}", tone(record)),
-            (record.run or "", "dim"),
-        ]
-
-    first = "RECENT" if now else "TIME"
-    return table([first, "JOB", "RESULT", "RUN"], map(row, records), ["RESULT", "JOB"])
-
-
-def _show_stats(figures: dict[str, JobStats], json: bool) -> None:
-    if json:
-        print_json(_stats_json(*pair) for pair in figures.items())
-        return
-    headers = ["JOB", "RUNS>", "OK>", "SKIPS>", "P50>", "P95>", "DELAY>", "DELAY95>", "RECENT"]
-    say_lines(table(headers, (_stats_row(*pair) for pair in figures.items()), ["RECENT", "JOB"]))
-    if figures:
-        aside("P50 and P95 are durations, as is RECENT. DELAY is from due to started.")
-
-
-def _percentiles(stats: JobStats) -> list[float | None]:
-    return [*stats.durations.percentiles(0.5, 0.95), *stats.delays.percentiles(0.5, 0.95)]
-
-
-def _stats_json(name: str, stats: JobStats) -> dict[str, object]:
-    counts = {
-        "job": name,
-        "runs": stats.runs,
-        "successes": stats.successes,
-        "skipped": stats.skipped,
-    }
-    names = ("duration_p50", "duration_p95", "delay_p50", "delay_p95")
-    rate = stats.successes / stats.runs if stats.runs else None
-    return counts | {"success_rate": rate} | dict(zip(names, _percentiles(stats), strict=True))
-
-
-def _stats_row(name: str, stats: JobStats) -> list[Cell]:
-    recent = stats.durations.values[-RECENT:]
-    longest = max(recent, default=0) or 1
-    # Rounded down, so that 100% means every one.
-    rate = f"{stats.successes * 1000 // stats.runs / 10:g}%" if stats.runs else "-"
-    return [
-        (name, "cyan"),
-        f"{stats.runs:,}",
-        (rate, "green" if stats.successes == stats.runs else "red"),
-        (f"{stats.skipped:,}", "yellow" if stats.skipped else "dim"),
-        *("-" if value is None else rough_span(value) for value in _percentiles(stats)),
-        ("".join(bar(max(value, 0) / longest) for value in recent), "blue"),
-    ]

@@ -10,13 +10,13 @@ from typer import Argument, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.options import ConfigFile, StateDir, System
-from pycron_cli.commands.show import aside, show_diagnostics
 from pycron_cli.jobfile.edits import create_file
 from pycron_cli.jobfile.export import as_toml
 from pycron_cli.jobfile.files import read_stream, source_for
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.config import Source
 from pycron_cli.model.text import one_line, plural
+from pycron_cli.render.terminal import aside, show_diagnostics
 
 
 def import_command(

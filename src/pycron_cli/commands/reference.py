@@ -8,10 +8,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from pycron_cli.commands import manual, shells
+from pycron_cli.commands.app import SUMMARY, command_tree
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.options import ConfigFile, StateDir
 from pycron_cli.commands.times import option
+from pycron_cli.docgen import completions, manual
+from pycron_cli.docgen.outline import outlines
 from pycron_cli.jobfile.values import keyword
 
 
@@ -24,8 +26,10 @@ def completion_command(
 
     Example: source <(pycron completion bash)
     """
-    scripts = {"bash": shells.bash, "zsh": shells.zsh, "fish": shells.fish}
-    sys.stdout.write(scripts[option("completion", shell, keyword(*scripts))]())
+    scripts = {"bash": completions.bash, "zsh": completions.zsh, "fish": completions.fish}
+    sys.stdout.write(
+        scripts[option("completion", shell, keyword(*scripts))](outlines(command_tree()))
+    )
 
 
 def man_command(
@@ -40,8 +44,10 @@ def man_command(
 
     Example: pycron man 5
     """
-    pages = {"1": manual.command_page, "5": manual.jobfile_page}
-    page = pages[option("man", section, keyword(*pages))]()
+    if option("man", section, keyword("1", "5")) == "1":
+        page = manual.command_page(SUMMARY, outlines(command_tree()))
+    else:
+        page = manual.jobfile_page()
     if roff:
         sys.stdout.write(page)
         return

@@ -9,9 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
+from pycron_cli.commands.location import Location, file_or_job
 from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
-from pycron_cli.commands.place import Place, file_or_job
-from pycron_cli.commands.show import aside, print_json, say, short_path, show_diagnostics
 from pycron_cli.model.config import Config, Source
 from pycron_cli.model.control import (
     Affected,
@@ -23,6 +22,7 @@ from pycron_cli.model.control import (
     Stop,
 )
 from pycron_cli.model.text import plural
+from pycron_cli.render.terminal import aside, print_json, say, short_path, show_diagnostics
 from pycron_cli.runtime.client import NoAnswerError, NotRunningError, ask
 from pycron_cli.runtime.launch import Plan, run_here, start_daemon
 from pycron_cli.store.folder import StateFolder
@@ -51,14 +51,15 @@ def run_command(
 
     Example: pycron run jobs.toml
     """
-    place = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
+    location = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
     if daemon and once:
         raise CommandError("--once runs in the foreground, so it cannot go with --daemon")
     if daemon:
-        _start(place, json)
+        _start(location, json)
     else:
         run_here(
-            _checked(place.source), Plan(place.folder.path, "json" if json else "text", quiet, once)
+            _checked(location.source),
+            Plan(location.folder.path, "json" if json else "text", quiet, once),
         )
 
 
@@ -118,18 +119,21 @@ def restart_command(
 
     Example: pycron restart
     """
-    place = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
+    location = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
     try:
-        (old,) = ask(place.folder, Restart(dict(os.environ)))
+        (old,) = ask(location.folder, Restart(dict(os.environ)))
     except NotRunningError:
-        return _start(place, json)
+        return _start(location, json)
     deadline = time.monotonic() + _SLOWEST_RESTART
     while time.monotonic() < deadline:
         with suppress(NoAnswerError):
-            if isinstance(old, SchedulerView) and (new := _view(place.folder)).since != old.since:
-                return _announce("Restarted", new, place.folder, json)
+            if (
+                isinstance(old, SchedulerView)
+                and (new := _view(location.folder)).since != old.since
+            ):
+                return _announce("Restarted", new, location.folder, json)
         time.sleep(0.02)
-    raise CommandError(f"the scheduler has not come back; see {place.folder.daemon_log}", FAILED)
+    raise CommandError(f"the scheduler has not come back; see {location.folder.daemon_log}", FAILED)
 
 
 def reload_command(
@@ -146,10 +150,10 @@ def reload_command(
 
     Example: pycron reload --dry-run
     """
-    reload_and_tell(file_or_job(file, config, state_dir)[0].folder, dry_run, json)
+    request_reload(file_or_job(file, config, state_dir)[0].folder, dry_run, json)
 
 
-def reload_and_tell(folder: StateFolder, dry_run: bool = False, json: bool = False) -> None:
+def request_reload(folder: StateFolder, dry_run: bool = False, json: bool = False) -> None:
     (found,) = ask(folder, Reload(dry_run))
     assert isinstance(found, Reloaded)
     if json:
@@ -170,12 +174,12 @@ def reload_and_tell(folder: StateFolder, dry_run: bool = False, json: bool = Fal
     return say(f"{'A reload would leave' if dry_run else 'Reloaded:'} {counts}{settings}.")
 
 
-def _whole_file(instead: str, place: Place, job: str | None) -> Place:
+def _whole_file(instead: str, location: Location, job: str | None) -> Location:
     if job:
         raise CommandError(
             f"{job} is a job, and this is for a whole jobfile; try `pycron {instead} {job}`"
         )
-    return place
+    return location
 
 
 def _checked(source: Source) -> Config:
@@ -192,10 +196,10 @@ def _checked(source: Source) -> Config:
     return loaded
 
 
-def _start(place: Place, json: bool) -> None:
-    if error := start_daemon(_checked(place.source), place.folder):
+def _start(location: Location, json: bool) -> None:
+    if error := start_daemon(_checked(location.source), location.folder):
         raise CommandError(error, FAILED)
-    _announce("Started", _view(place.folder), place.folder, json)
+    _announce("Started", _view(location.folder), location.folder, json)
 
 
 def _view(folder: StateFolder) -> SchedulerView:

@@ -10,14 +10,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
+from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import ConfigFile, File, StateDir, Unsafe
-from pycron_cli.commands.place import Place
-from pycron_cli.commands.show import aside, say, short_path
 from pycron_cli.commands.times import option
-from pycron_cli.commands.units import Unit, launchd_unit, systemd_unit
 from pycron_cli.jobfile.load import load
 from pycron_cli.jobfile.values import keyword
 from pycron_cli.model.text import one_line
+from pycron_cli.render.terminal import aside, say, short_path
+from pycron_cli.runtime.daemon.units import Unit, launchd_unit, systemd_unit
 from pycron_cli.store.folder import default_path
 
 _RECORDED = ("PATH", "TZ", "LANG", "PYCRON_NODE")
@@ -45,15 +45,15 @@ def service_command(
     Example: pycron service install jobs.toml
     """
     action = option("service", action, keyword("install", "uninstall", "show"))
-    place = Place(file or config, state_dir, system_crontab, unsafe)
-    unit = _unit(place, system_wide)
+    location = Location(file or config, state_dir, system_crontab, unsafe)
+    unit = _unit(location, system_wide)
     if action == "uninstall":
         return _uninstall(unit)
-    load(place.source, to_run=True)
+    load(location.source, to_run=True)
     if action == "show":
         sys.stdout.write(unit.text)
         return aside(f"`pycron service install` writes this to {short_path(unit.path)}")
-    if place.folder.is_locked() and not os.path.exists(unit.path):
+    if location.folder.is_locked() and not os.path.exists(unit.path):
         raise CommandError(
             "a scheduler is already running this jobfile; `pycron stop` it first", FAILED
         )
@@ -63,11 +63,11 @@ def service_command(
     return None
 
 
-def _unit(place: Place, system_wide: bool) -> Unit:
-    source = place.source
+def _unit(location: Location, system_wide: bool) -> Unit:
+    source = location.source
     name = "pycron-" + re.sub(r"[^A-Za-z0-9_-]", "_", os.path.basename(default_path(source.path)))
     argv = [sys.executable, "-P", "-m", "pycron_cli", "run", source.path, "--quiet"]
-    argv += ["--state-dir", place.folder.path, *["--system"] * source.system]
+    argv += ["--state-dir", location.folder.path, *["--system"] * source.system]
     argv += ["--allow-unsafe-permissions"] * source.allow_unsafe_permissions
     env = {key: os.environ[key] for key in _RECORDED if key in os.environ}
     return (launchd_unit if sys.platform == "darwin" else systemd_unit)(

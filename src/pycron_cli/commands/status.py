@@ -1,25 +1,15 @@
-"""`pycron status`, and the parts of it that `top` shares."""
+"""`pycron status`."""
 
 import time
-from collections.abc import Iterator
 
-from msgspec.structs import asdict
 from typer import Exit
 
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING
+from pycron_cli.commands.location import file_or_job
 from pycron_cli.commands.options import ConfigFile, FileOrJob, Json, StateDir, System
-from pycron_cli.commands.place import Place, file_or_job
-from pycron_cli.commands.show import Cell, line, print_json, say_lines, short_path, table
-from pycron_cli.commands.times import brief_time, relative
-from pycron_cli.jobfile.machine import machine_zone
-from pycron_cli.model.control import ClusterView, JobView, SchedulerView
-from pycron_cli.model.phrases import OUTCOME_MARKS, OUTCOME_TONES, waited_phrase
-from pycron_cli.model.state import Result, Run
-from pycron_cli.model.text import one_line, plural
-from pycron_cli.reports.overview import Overview, activity, overview
-from pycron_cli.schedule.spans import rough_span
-
-_ACTIVITY_STYLES = {"running": "blue", "idle": "dim", "disabled": "dim"}
+from pycron_cli.model.text import one_line
+from pycron_cli.render.status import as_json, heading, job_table, run_phrase
+from pycron_cli.render.terminal import print_json, say_lines, styled
 
 
 def status_command(
@@ -35,146 +25,17 @@ def status_command(
 
     Example: pycron status backup
     """
-    place, job = file_or_job(file, config, state_dir, system)
-    found, now = overview(place.used_folder(), place.config, job), time.time()
+    location, job = file_or_job(file, config, state_dir, system)
+    found, now = location.overview(job), time.time()
     if json:
-        print_json(as_json(found, place))
+        print_json(as_json(found))
     else:
-        say_lines([*heading(found, place, now), ""])
-        say_lines(_job_table(found, job is None, now))
+        say_lines([*heading(found, now), ""])
+        say_lines(job_table(found, job is None, now))
         for view in found.jobs if job else ():
             say_lines(
-                [line((f"  {one_line(view.description)}", "dim"))] if view.description else []
+                [styled((f"  {one_line(view.description)}", "dim"))] if view.description else []
             )
-            say_lines(line(f"  run {run.id}: {run_phrase(run, now)}") for run in view.state.runs)
+            say_lines(styled(f"  run {run.id}: {run_phrase(run, now)}") for run in view.state.runs)
     if not found.scheduler:
         raise Exit(FAILED if found.frozen else NOT_RUNNING)
-
-
-def heading(found: Overview, place: Place, now: float) -> Iterator[str]:
-    if view := found.scheduler:
-        state = ("● stopping", "bold yellow") if view.stopping else ("● running", "bold green")
-        facts = f"{plural(view.jobs, 'job')} from {short_path(view.source.path)}"
-        yield line(
-            state,
-            f"  {facts}  ",
-            (f"pid {view.pid}, up {rough_span(round(now - view.since) or 1)}", "dim"),
-        )
-    else:
-        state = ("● not answering", "bold red") if found.frozen else ("○ not running", "bold red")
-        yield line(state, f"  {short_path(place.source.path)}")
-    yield line((f"  state in {short_path(place.folder.path)}", "dim"))
-    if view and view.cluster:
-        yield from _nodes(view, view.cluster)
-    if view and view.file_changed:
-        yield line(("! the file on disk is not the one loaded; `pycron reload` loads it", "yellow"))
-    for trouble in found.troubles:
-        yield line((f"! {trouble}", "red"))
-
-
-def _nodes(view: SchedulerView, cluster: ClusterView) -> Iterator[str]:
-    names = (
-        f"{node.name} (this one)" if node.name == view.node else node.name for node in cluster.nodes
-    )
-    yield line(f"  cluster {cluster.name}: {', '.join(names) or 'not joined'}")
-    ours = next((node.digest for node in cluster.nodes if node.name == view.node), None)
-    for node in cluster.nodes:
-        if node.digest != ours:
-            yield line((f"! node {node.name} has a different jobfile", "yellow"))
-        if abs(node.skew) >= 1:
-            way = "ahead of" if node.skew > 0 else "behind"
-            warning = f"! the clock of node {node.name} is {rough_span(node.skew)} {way} etcd's"
-            yield line((warning, "yellow"))
-
-
-def run_phrase(run: Run, now: float) -> str:
-    attempt = f", attempt {run.attempt}" if run.attempt > 1 else ""
-    match run.phase:
-        case "running":
-            return f"running for {rough_span(max(now - (run.started or now), 0))}{attempt}"
-        case "waiting":
-            return f"waiting {waited_phrase(run.waited_for)}{attempt}"
-        case _:
-            return f"{run.phase}{attempt}, due {relative(run.due, now)}"
-
-
-def _job_table(found: Overview, with_descriptions: bool, now: float) -> Iterator[str]:
-    clustered = bool(found.scheduler and found.scheduler.cluster)
-
-    def row(view: JobView) -> list[Cell]:
-        last, doing = view.state.last, activity(view)
-        return [
-            (view.name, "cyan"),
-            view.when,
-            (_activity_phrase(view, doing, now), _ACTIVITY_STYLES.get(doing, "yellow")),
-            _result(last, now) if last else ("none yet", "dim"),
-            last.node if last and clustered else "",
-            relative(view.next, now) if view.next else ("-", "dim"),
-            (view.description if with_descriptions else "", "dim"),
-        ]
-
-    headers = ["JOB", "SCHEDULE", "STATE", "LAST RESULT", "NODE", "NEXT", "DESCRIPTION"]
-    return table(headers, map(row, found.jobs), ["DESCRIPTION?", "SCHEDULE", "JOB", "STATE"])
-
-
-def _activity_phrase(view: JobView, doing: str, now: float) -> str:
-    state = view.state
-    behind = f" +{len(state.backlog)}" if state.backlog else ""
-    if doing == "running":
-        runs = state.runs_in("running")
-        lasted = rough_span(max(round(now - (runs[0].started or now)), 1))
-        return (f"running {lasted}" if len(runs) == 1 else f"{len(runs)} running") + behind
-    if doing == "paused" and state.pause and state.pause.until:
-        return f"paused to {brief_time(machine_zone(), state.pause.until, now)}"
-    if doing == "retrying":
-        return f"retry {relative(state.runs_in('retrying')[0].due, now)}"
-    waiting = state.runs_in("waiting") if doing == "waiting" else []
-    cause = waiting[0].waited_for if waiting else None
-    pool = f" ({cause.replace(':', ' ')})" if cause and cause.startswith("pool:") else ""
-    return doing + pool + behind
-
-
-def _result(last: Result, now: float) -> Cell:
-    failure = "killed" if last.exit_code is None else f"exit {last.exit_code}"
-    words = {"success": "ok", "failed": failure}.get(last.outcome, last.outcome)
-    mark, tone = OUTCOME_MARKS.get(last.outcome, "✗"), OUTCOME_TONES.get(last.outcome, "red")
-    return f"{mark} {words}, {relative(min(last.ended, now - 0.001), now)}", tone
-
-
-def as_json(found: Overview, place: Place) -> Iterator[object]:
-    view, iso = found.scheduler, machine_zone().iso
-    scheduler: dict[str, object] = {
-        "kind": "scheduler",
-        "running": view is not None or found.frozen,
-        "file": (view or place).source.path,
-        "state_dir": place.folder.path,
-        "troubles": found.troubles,
-    }
-    if view:
-        keys = ("pid", "version", "node", "daemon", "stopping", "file_changed", "cluster")
-        scheduler |= {key: getattr(view, key) for key in keys} | {"since": iso(view.since)}
-    yield scheduler
-    for job in found.jobs:
-        state, last = job.state, job.state.last
-        yield {
-            "kind": "job",
-            "job": job.name,
-            "schedule": job.when,
-            "description": job.description,
-            "state": activity(job),
-            "paused": state.pause is not None,
-            "next": job.next and iso(job.next),
-            "last": last and asdict(last) | {"ended": iso(last.ended)},
-            "backlog": len(state.backlog),
-            "runs": [
-                {
-                    "run": run.id,
-                    "state": run.phase,
-                    "attempt": run.attempt,
-                    "due": iso(run.due),
-                    "node": run.node,
-                    "waiting_for": run.waited_for,
-                }
-                for run in state.runs
-            ],
-        }

@@ -1,4 +1,4 @@
-"""Times and numbers as people type them on the command line, and as commands show them."""
+"""Times and numbers as people type them on the command line."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -8,8 +8,7 @@ from typing import Literal
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.jobfile import values
 from pycron_cli.jobfile.values import Reader, T
-from pycron_cli.schedule.errors import Mistake
-from pycron_cli.schedule.spans import rough_span
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.zone import Zone
 
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -22,8 +21,8 @@ _SPAN = re.compile(r"(in |\+|-)?([0-9.]+ ?[a-su-z].*?)( ago)?")
 def option(name: str, text: str, read: Reader[T]) -> T:
     try:
         return read(text)
-    except Mistake as mistake:
-        raise CommandError(f"{name}: {mistake}") from None
+    except InvalidValueError as invalid:
+        raise CommandError(f"{name}: {invalid}") from None
 
 
 def read_time(name: str, text: str, zone: Zone, now: float, way: Literal["ago", "ahead"]) -> float:
@@ -54,18 +53,3 @@ def _instant(text: str, zone: Zone, now: float, sign: int) -> float:
     return zone.instant(
         moment if isinstance(moment, datetime) else datetime.combine(moment, time_of_day())
     )
-
-
-def local_time(zone: Zone, instant: float) -> str:
-    return f"{zone.local(instant):%a %Y-%m-%d %H:%M:%S}"
-
-
-def brief_time(zone: Zone, instant: float, now: float) -> str:
-    """Only as much of the date as is not obvious."""
-    moment, days = zone.local(instant), abs(zone.day_at(instant) - zone.day_at(now))
-    return moment.strftime("%H:%M:%S" if days == 0 else "%a %H:%M" if days < 6 else "%Y-%m-%d")
-
-
-def relative(instant: float, now: float) -> str:
-    span = rough_span(max(round(abs(instant - now)), 1))
-    return f"in {span}" if instant >= now else f"{span} ago"

@@ -9,16 +9,18 @@ from typing import Annotated
 from typer import Exit, Option
 
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, CommandError
-from pycron_cli.commands.logs import OutputPrinter, Raw
+from pycron_cli.commands.location import Location
+from pycron_cli.commands.logs import Raw
 from pycron_cli.commands.options import ConfigFile, JobName, Json, StateDir, System, Unsafe
-from pycron_cli.commands.place import Place
-from pycron_cli.commands.show import aside, print_json, say
-from pycron_cli.commands.times import local_time, option, read_time
+from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import duration
 from pycron_cli.model.control import Affected, JobView, Status, Trigger
 from pycron_cli.model.job import Variables
 from pycron_cli.model.records import Finish, Record
+from pycron_cli.render.output import OutputPrinter
+from pycron_cli.render.terminal import aside, print_json, say
+from pycron_cli.render.times import local_time
 from pycron_cli.reports.following import Follower, is_last_word
 from pycron_cli.runtime.client import NoAnswerError, NotRunningError, RequestError, ask
 
@@ -56,21 +58,21 @@ def trigger_command(
     """
     if sum((delay is not None, at is not None, local)) > 1:
         raise CommandError("choose one of --in, --at and --local")
-    place, variables = Place(config, state_dir, system, unsafe), _variables(env or [])
+    location, variables = Location(config, state_dir, system, unsafe), _variables(env or [])
     printer, due = OutputPrinter(job, raw, json), _due(delay, at)
     if local:
-        raise Exit(_exit_status(_run_here(place, job, variables, printer)))
-    follower = Follower(place.folder, job)
+        raise Exit(_exit_status(_run_here(location, job, variables, printer)))
+    follower = Follower(location.folder, job)
     try:
-        (run,) = ask(place.folder, Trigger(job, due, variables))
+        (run,) = ask(location.folder, Trigger(job, due, variables))
     except NotRunningError:
         fix = f"`pycron start` starts one, and `pycron trigger {job} --local` needs none"
         raise CommandError(
-            f"no scheduler is running in {place.folder.path}; {fix}", NOT_RUNNING
+            f"no scheduler is running in {location.folder.path}; {fix}", NOT_RUNNING
         ) from None
     assert isinstance(run, Affected) and run.run
     if wait:
-        raise Exit(_exit_status(_wait(place, follower, job, run.run, printer)))
+        raise Exit(_exit_status(_wait(location, follower, job, run.run, printer)))
     if json:
         booked_for = due and machine_zone().iso(due)
         print_json([{"job": job, "run": run.run, "state": run.phase, "time": booked_for}])
@@ -96,7 +98,9 @@ def _due(delay: str | None, at: str | None) -> float | None:
     return due
 
 
-def _wait(place: Place, follower: Follower, job: str, run: str, printer: OutputPrinter) -> Record:
+def _wait(
+    location: Location, follower: Follower, job: str, run: str, printer: OutputPrinter
+) -> Record:
     asked = time.monotonic()
 
     def still_here() -> bool:
@@ -105,7 +109,7 @@ def _wait(place: Place, follower: Follower, job: str, run: str, printer: OutputP
         if time.monotonic() - asked > _ASK_EVERY:
             asked = time.monotonic()
             with suppress(NoAnswerError, RequestError):
-                return any(view.state.find(run) for view in _views(place, job))
+                return any(view.state.find(run) for view in _views(location, job))
         return True
 
     gc.enable()
@@ -117,24 +121,26 @@ def _wait(place: Place, follower: Follower, job: str, run: str, printer: OutputP
     return last
 
 
-def _views(place: Place, job: str) -> list[JobView]:
-    return [view for view in ask(place.folder, Status(job=job)) if isinstance(view, JobView)]
+def _views(location: Location, job: str) -> list[JobView]:
+    return [view for view in ask(location.folder, Status(job=job)) if isinstance(view, JobView)]
 
 
-def _run_here(place: Place, name: str, variables: Variables, printer: OutputPrinter) -> Record:
+def _run_here(
+    location: Location, name: str, variables: Variables, printer: OutputPrinter
+) -> Record:
     from pycron_cli.jobfile.load import read
     from pycron_cli.runtime.identity import node_name
     from pycron_cli.runtime.local import run_locally
 
-    place.reading = read(place.source, to_run=True)
-    job = place.job(name)
+    location.reading = read(location.source, to_run=True)
+    job = location.job(name)
     with suppress(NotRunningError, RequestError):
-        running = [run for view in _views(place, name) for run in view.state.runs_in("running")]
+        running = [run for view in _views(location, name) for run in view.state.runs_in("running")]
         if running and job.overlap != "allow":
             raise CommandError(
                 f'run {running[0].id} of {name} is running, and overlap is "{job.overlap}"', FAILED
             )
-    finish = run_locally(job, variables, node_name(place.config()), printer.write)
+    finish = run_locally(job, variables, node_name(location.config()), printer.write)
     printer.record(finish)
     return finish
 

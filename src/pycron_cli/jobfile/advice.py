@@ -17,7 +17,7 @@ from pycron_cli.model.job import Job
 from pycron_cli.model.text import with_variables
 from pycron_cli.schedule.cron import EVERY_DAY, EVERY_WEEKDAY, Cron
 from pycron_cli.schedule.dst import effects
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import DAY_OF_MONTH, FIELDS, split_fields
 from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
 from pycron_cli.schedule.zone import DAY
@@ -177,5 +177,5 @@ def _on_notifier(notifier: Notifier | None) -> Iterator[Advice]:
 def _on_variables(key: str, text: str) -> Iterator[Advice]:
     try:
         with_variables(text, os.environ)
-    except Mistake as mistake:
-        yield key, mistake.cause, mistake.fix
+    except InvalidValueError as invalid:
+        yield key, invalid.cause, invalid.fix

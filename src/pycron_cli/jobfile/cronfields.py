@@ -4,7 +4,7 @@ import re
 from random import Random
 from typing import NamedTuple
 
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import (
     DAY_OF_WEEK,
     FIELDS,
@@ -29,7 +29,9 @@ class Translation(NamedTuple):
 def translate(fields: list[str], seed: str) -> Translation:
     """`seed` fixes cronie's random `~`, so that the same line always gets the same time."""
     if sum(map(len, fields)) + 4 > MAX_LENGTH:
-        raise Mistake(f"the schedule is longer than the limit of {MAX_LENGTH:,} characters")
+        raise InvalidValueError(
+            f"the schedule is longer than the limit of {MAX_LENGTH:,} characters"
+        )
     notes: list[str] = []
     minute, hour, day, month, weekday = (
         _field(field, text.lower(), f"{seed} {field.name}", notes)
@@ -42,8 +44,8 @@ def translate(fields: list[str], seed: str) -> Translation:
     if all(translated):
         try:
             parse_cron(schedule)
-        except Mistake as mistake:
-            return Translation(None, [*notes, mistake.cause])
+        except InvalidValueError as invalid:
+            return Translation(None, [*notes, invalid.cause])
         return Translation(schedule, notes)
     return Translation(None, notes)
 
@@ -57,7 +59,7 @@ def _field(field: Field, text: str, seed: str, notes: list[str]) -> str:
             fix = (
                 "only a TOML jobfile has that form" if extension else "write *, 5, 1-5, 1,3 or */2"
             )
-            raise Mistake(f'cron does not read "{written[:40]}" as a {field.name}', fix)
+            raise InvalidValueError(f'cron does not read "{written[:40]}" as a {field.name}', fix)
         term = _term(field, match, seed, notes)
         if term:
             terms.append(term)
@@ -71,7 +73,7 @@ def _term(field: Field, match: re.Match[str], seed: str, notes: list[str]) -> st
     top = 7 if field is DAY_OF_WEEK else field.high
     step = int(match["step"] or 1)
     if step == 0:
-        raise Mistake(f"{field.name} has a step of 0", "use a step of 1 or more")
+        raise InvalidValueError(f"{field.name} has a step of 0", "use a step of 1 or more")
     if match["low"] is not None:
         return _random_term(field, match, step, Random(seed))
     first = field.low if match["star"] else field_value(field, match["first"])
@@ -91,7 +93,9 @@ def _random_term(field: Field, match: re.Match[str], step: int, random: Random) 
     low = field_value(field, match["low"]) if match["low"] else field.low
     high = field_value(field, match["high"]) if match["high"] else field.high
     if low > high:
-        raise Mistake(f'{field.name} range "{match[0]}" runs backward', "put the lower value first")
+        raise InvalidValueError(
+            f'{field.name} range "{match[0]}" runs backward', "put the lower value first"
+        )
     if match["step"]:
         return f"{random.randint(low, min(low + step - 1, high))}-{high}/{min(step, field.size)}"
     return str(random.randint(low, high))

@@ -14,7 +14,7 @@ from pycron_cli.jobfile.cronnames import job_name
 from pycron_cli.jobfile.document import Document, KeyPath, Table
 from pycron_cli.jobfile.files import MAX_JOBS, too_many_jobs
 from pycron_cli.model.diagnostics import file_error
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import REBOOT, split_fields
 
 _ASSIGNMENT = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s="'*@][^\s=]*+)[ \t]*=[ \t]*(.*)""")
@@ -68,9 +68,9 @@ class _Parser:
                     self._assign(number, *assignment.groups())
                 elif line.strip():
                     self._add_job(number, line)
-            except Mistake as mistake:
+            except InvalidValueError as invalid:
                 # The particulars may quote the command, and a cause is written to the run log.
-                document.at_line("error", number, "cron would refuse this line", str(mistake))
+                document.at_line("error", number, "cron would refuse this line", str(invalid))
             self._comment = []
         self._check_for_user_column()
         document.tables = {"notifiers": self._notifiers, "jobs": self._jobs}
@@ -79,12 +79,14 @@ class _Parser:
     def _assign(self, number: int, name: str, value: str) -> None:
         name, quoted = name.strip("\"'"), _QUOTED.fullmatch(value)
         if value.startswith(('"', "'")) and not quoted:
-            raise Mistake("the value's quotes do not enclose all of it", "close them at the end")
+            raise InvalidValueError(
+                "the value's quotes do not enclose all of it", "close them at the end"
+            )
         if len(self._env) >= _MOST_ASSIGNMENTS and name not in self._env:
-            raise Mistake(f"it is past the limit of {_MOST_ASSIGNMENTS:,} variables")
+            raise InvalidValueError(f"it is past the limit of {_MOST_ASSIGNMENTS:,} variables")
         value = (value[1:-1] if quoted else value).rstrip()
         if name == "RANDOM_DELAY" and not re.fullmatch("[0-9]{1,4}", value):
-            raise Mistake("RANDOM_DELAY is a number of minutes")
+            raise InvalidValueError("RANDOM_DELAY is a number of minutes")
         if name == "TZ" and "CRON_TZ" not in self._env:
             cause = "TZ is given to the commands, and does not move their schedules"
             self._document.at_line("warning", number, cause, "set CRON_TZ above it for that")
@@ -127,18 +129,22 @@ class _Parser:
                 if parts[0] == "export"
                 else "start a comment with #"
             )
-            raise Mistake("it is neither a job nor an assignment", fix)
+            raise InvalidValueError("it is neither a job nor an assignment", fix)
         if len(parts) < count + self._system:
-            raise Mistake(
+            raise InvalidValueError(
                 "it has too few fields",
                 "write minute, hour, day, month, day of week and the command",
             )
         user = parts[count] if self._system else None
         rest = "".join(parts[count + self._system :])
         if user is not None and not (rest.strip() and re.fullmatch(r"\w[\w.@-]*\$?", user)):
-            raise Mistake("a system crontab has a user before the command", "add one, such as root")
+            raise InvalidValueError(
+                "a system crontab has a user before the command", "add one, such as root"
+            )
         if rest.startswith("*"):
-            raise Mistake("it has more than five time fields", "for seconds, use a TOML jobfile")
+            raise InvalidValueError(
+                "it has more than five time fields", "for seconds, use a TOML jobfile"
+            )
         return parts[:count], user, rest
 
     def _timing(self, number: int, fields: list[str], seed: str) -> Table:

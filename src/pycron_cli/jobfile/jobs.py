@@ -9,7 +9,7 @@ from pycron_cli.jobfile.document import Document, Table, fold
 from pycron_cli.jobfile.keys import TRIGGERS, stands_for_command
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.job import Job
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.limits import NO_LIMITS, TICK, Limits
 from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
 from pycron_cli.schedule.zone import DAY, UTC_ZONE, Zone, day_number, wall_of
@@ -27,9 +27,9 @@ def is_valid_name(name: str) -> bool:
 
 def check_name(name: str) -> None:
     if not is_valid_name(name):
-        raise Mistake("not a valid name", "use letters, digits, _ and -")
+        raise InvalidValueError("not a valid name", "use letters, digits, _ and -")
     if len(name.encode()) > _LONGEST_NAME:
-        raise Mistake(f"the name is longer than {_LONGEST_NAME} bytes", "shorten it")
+        raise InvalidValueError(f"the name is longer than {_LONGEST_NAME} bytes", "shorten it")
 
 
 @lru_cache(maxsize=1024)
@@ -62,8 +62,8 @@ def read_job(
     named_zone = values.pop("timezone", None)
     try:
         zone = named_zone or machine_zone()
-    except Mistake as mistake:
-        document.error(path, mistake.cause, f"{mistake.fix}, or set timezone under [defaults]")
+    except InvalidValueError as invalid:
+        document.error(path, invalid.cause, f"{invalid.fix}, or set timezone under [defaults]")
         zone = UTC_ZONE
     limits = _limits(values, zone)
     if limits.first > limits.last:

@@ -7,7 +7,7 @@ from pycron_cli.jobfile import values as read
 from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
 from pycron_cli.model.job import AlertKind, CatchUp, Overlap, Scope
 from pycron_cli.schedule.cron import Cron
-from pycron_cli.schedule.errors import Mistake, did_you_mean
+from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.schedule.grammar import REBOOT, parse_cron
 from pycron_cli.schedule.zone import zone_named
 
@@ -162,8 +162,8 @@ _SYNONYMS = {
 def as_table(document: Document, path: KeyPath, value: Any) -> Table:
     if isinstance(value, dict):
         return value
-    mistake = read.wrong_kind(value, "a table", f"it under [{'.'.join(path)}]")
-    document.error(path, mistake.cause, mistake.fix)
+    invalid = read.wrong_kind(value, "a table", f"it under [{'.'.join(path)}]")
+    document.error(path, invalid.cause, invalid.fix)
     return {}
 
 
@@ -174,12 +174,12 @@ def read_table(document: Document, path: KeyPath, table: Any, keys: Mapping[str,
         name = written if written in keys else fold(written)
         try:
             if name not in keys:
-                raise Mistake("unknown key", _suggestion(name, value, keys))
+                raise InvalidValueError("unknown key", _suggestion(name, value, keys))
             if name in found:
-                raise Mistake("is set twice, in different letter case", "remove one")
+                raise InvalidValueError("is set twice, in different letter case", "remove one")
             found[name] = keys[name].read(value)
-        except Mistake as mistake:
-            document.error((*path, written), mistake.cause, mistake.fix)
+        except InvalidValueError as invalid:
+            document.error((*path, written), invalid.cause, invalid.fix)
     return found
 
 

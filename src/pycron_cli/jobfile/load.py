@@ -16,7 +16,7 @@ from pycron_cli.jobfile.toml import parse_toml
 from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source, Stamp
 from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
 from pycron_cli.model.job import Job
-from pycron_cli.schedule.errors import Mistake, did_you_mean
+from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 
 SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
 
@@ -150,8 +150,8 @@ class _Reader:
                 continue
             try:
                 check_name(name)
-            except Mistake as mistake:
-                document.error(path, mistake.cause, mistake.fix)
+            except InvalidValueError as invalid:
+                document.error(path, invalid.cause, invalid.fix)
             if first := self._homes.get(name):
                 cause = f"is already defined at {first.path}:{first.line_of(path)}"
                 document.error(path, cause, "rename one")

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfoNotFoundError
 
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.zone import Zone, zone_named
 
 
@@ -27,12 +27,12 @@ def machine_zone() -> Zone:
 
         with warnings.catch_warnings(action="ignore"):
             rules = get_localzone()
-    except (Mistake, ZoneInfoNotFoundError, ValueError, OSError):
+    except (InvalidValueError, ZoneInfoNotFoundError, ValueError, OSError):
         cause = (
             f'TZ="{name}" is not an IANA zone' if name else "this machine's time zone is unclear"
         )
-        raise Mistake(cause, 'set TZ to a name such as "Europe/Berlin"') from None
+        raise InvalidValueError(cause, 'set TZ to a name such as "Europe/Berlin"') from None
     try:
         return zone_named(str(rules))
-    except Mistake:
+    except InvalidValueError:
         return _UnnamedZone("local time", rules)

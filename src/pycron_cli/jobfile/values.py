@@ -1,4 +1,4 @@
-"""Readers for single values. Each returns the model's form or raises a `Mistake`."""
+"""Readers for single values. Each returns the model's form or raises a `InvalidValueError`."""
 
 import math
 import os
@@ -13,7 +13,7 @@ import durationpy
 
 from pycron_cli.jobfile.document import fold
 from pycron_cli.model.job import Variables
-from pycron_cli.schedule.errors import Mistake, did_you_mean
+from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.schedule.spans import format_span
 
 T = TypeVar("T")
@@ -33,21 +33,23 @@ _KINDS = {
 }  # fmt: skip
 
 
-def wrong_kind(value: Any, wanted: str, example: str = "") -> Mistake:
-    return Mistake(f"expected {wanted}, not {_KINDS[type(value)]}", example and f"write {example}")
+def wrong_kind(value: Any, wanted: str, example: str = "") -> InvalidValueError:
+    return InvalidValueError(
+        f"expected {wanted}, not {_KINDS[type(value)]}", example and f"write {example}"
+    )
 
 
 def text(value: Any) -> str:
     if not isinstance(value, str):
         raise wrong_kind(value, "text", "it in quotes")
     if "\0" in value:
-        raise Mistake("holds a NUL character", "remove it")
+        raise InvalidValueError("holds a NUL character", "remove it")
     return value
 
 
 def word(value: Any) -> str:
     if not text(value).strip():
-        raise Mistake("is empty", "give it a value, or remove the key")
+        raise InvalidValueError("is empty", "give it a value, or remove the key")
     return text(value).strip()
 
 
@@ -68,9 +70,9 @@ def integer(low: int, high: int = 2**31) -> Reader[int]:
         if isinstance(value, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", value):
             value = int(value)
         if type(value) is not int:
-            raise Mistake("is not a whole number", f"write one such as {max(low, 1)}")
+            raise InvalidValueError("is not a whole number", f"write one such as {max(low, 1)}")
         if not low <= value <= high:
-            raise Mistake("is out of range", f"use a number from {low:,} to {high:,}")
+            raise InvalidValueError("is out of range", f"use a number from {low:,} to {high:,}")
         return value
 
     return read
@@ -80,9 +82,9 @@ def keyword(*choices: str) -> Reader[str]:
     def read(value: Any) -> str:
         listed = f"use {', '.join(choices[:-1])} or {choices[-1]}"
         if not isinstance(value, str):
-            raise Mistake(f"expected a word, not {_KINDS[type(value)]}", listed)
+            raise InvalidValueError(f"expected a word, not {_KINDS[type(value)]}", listed)
         if fold(value) not in choices:
-            raise Mistake(
+            raise InvalidValueError(
                 f'"{value[:40]}" is not a choice here', did_you_mean(value, choices, listed)
             )
         return choices[choices.index(fold(value))]
@@ -95,7 +97,7 @@ def list_of(read_one: Reader[T], at_least_one: bool = False) -> Reader[tuple[T, 
         if not isinstance(value, list):
             return (read_one(value),)
         if at_least_one and not value:
-            raise Mistake("is an empty list", "give it a value, or remove the key")
+            raise InvalidValueError("is an empty list", "give it a value, or remove the key")
         return tuple(dict.fromkeys(map(read_one, value)))
 
     return read
@@ -106,7 +108,7 @@ def duration(value: Any) -> float:
         raise wrong_kind(value, "a duration", '"90s" or "1h30m"')
     seconds = _span(fold(value)) if isinstance(value, str) else value
     if not 0 <= seconds <= _LONGEST_SPAN:
-        raise Mistake("is out of range", "use a duration from 0s to 100 years")
+        raise InvalidValueError("is out of range", "use a duration from 0s to 100 years")
     return float(seconds)
 
 
@@ -116,7 +118,7 @@ def _span(spelt: str) -> float:
         return float(spelt)
     if not spelt or len(spelt) > 100 or _SPAN_PART.sub("", spelt):
         fix = 'write a number and a unit (ms, s, m, h, d, w), as in "90s" or "1h30m"'
-        raise Mistake(f'"{spelt[:40]}" is not a duration', fix)
+        raise InvalidValueError(f'"{spelt[:40]}" is not a duration', fix)
     try:
         return durationpy.from_str("".join(map("".join, _SPAN_PART.findall(spelt)))).total_seconds()
     except durationpy.DurationError:
@@ -127,7 +129,7 @@ def duration_from(shortest: float) -> Reader[float]:
     def read(value: Any) -> float:
         seconds = duration(value)
         if seconds < shortest:
-            raise Mistake("is too short", f"use {format_span(shortest)} or more")
+            raise InvalidValueError("is too short", f"use {format_span(shortest)} or more")
         return seconds
 
     return read
@@ -143,11 +145,13 @@ def size_from(smallest: int) -> Reader[int]:
     def read(value: Any) -> int:
         match = _SIZE.fullmatch(fold(str(value))) if type(value) in (int, str) else None
         if not match:
-            raise Mistake("is not a size", 'write a number and a unit, as in "10MB" or "512KiB"')
+            raise InvalidValueError(
+                "is not a size", 'write a number and a unit, as in "10MB" or "512KiB"'
+            )
         power = " kmgt".index(match[2] or " ")
         size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
         if size < smallest:
-            raise Mistake("is too small", f"use {smallest:,} bytes or more")
+            raise InvalidValueError("is too small", f"use {smallest:,} bytes or more")
         return min(size, 2**62)
 
     return read
@@ -161,18 +165,20 @@ def moment(value: Any) -> datetime | date:
         try:
             value = (date if len(spelt) <= 10 else datetime).fromisoformat(spelt)
         except ValueError:
-            raise Mistake(f'"{value[:40]}" is not an ISO 8601 date', f"write {example}") from None
+            raise InvalidValueError(
+                f'"{value[:40]}" is not an ISO 8601 date', f"write {example}"
+            ) from None
     if not isinstance(value, date):
         raise wrong_kind(value, "a date or date-time", example)
     if not 1970 <= value.year <= 9000:
-        raise Mistake(f"the year {value.year} is out of range", "use 1970 to 9000")
+        raise InvalidValueError(f"the year {value.year} is out of range", "use 1970 to 9000")
     return value
 
 
 def day(value: Any) -> date:
     found = moment(value)
     if isinstance(found, datetime):
-        raise Mistake("expected a date, without a time", f"write {found:%Y-%m-%d}")
+        raise InvalidValueError("expected a date, without a time", f"write {found:%Y-%m-%d}")
     return found
 
 
@@ -183,7 +189,7 @@ def command(value: Any) -> str | tuple[str, ...]:
     if not isinstance(value, list):
         raise wrong_kind(value, "text or a list", '"ls -l" or ["ls", "-l"]')
     if not value:
-        raise Mistake("is an empty list", "name the program to run")
+        raise InvalidValueError("is an empty list", "name the program to run")
     arguments = [str(item) if type(item) is int else text(item) for item in value[1:]]
     return os.path.expanduser(word(value[0])), *arguments
 
@@ -193,9 +199,13 @@ def variables(value: Any) -> Variables:
         raise wrong_kind(value, "a table", 'env = { NAME = "value" }')
     for name, item in value.items():
         if not name.strip() or "=" in name or "\0" in name:
-            raise Mistake("a variable's name is empty or holds =", 'write env = { NAME = "value" }')
+            raise InvalidValueError(
+                "a variable's name is empty or holds =", 'write env = { NAME = "value" }'
+            )
         if not isinstance(item, str | int):
-            raise Mistake(f"{name} is {_KINDS[type(item)]}, not text", "put its value in quotes")
+            raise InvalidValueError(
+                f"{name} is {_KINDS[type(item)]}, not text", "put its value in quotes"
+            )
     return tuple(
         (name.strip(), text(item) if isinstance(item, str) else str(item).lower())
         for name, item in value.items()
@@ -212,7 +222,7 @@ def url(value: Any) -> str:
     except ValueError:
         valid = False
     if not valid or re.search(r"[\s\x00-\x1f]", spelt):
-        raise Mistake("is not a web address", 'write it as "https://host/path"')
+        raise InvalidValueError("is not a web address", 'write it as "https://host/path"')
     return spelt
 
 
@@ -223,12 +233,14 @@ def optional_url(value: Any) -> str | None:
 def recipients(value: Any) -> tuple[str, ...]:
     addresses = [part.strip() for item in list_of(word, True)(value) for part in item.split(",")]
     if not all(map(_MAIL_ADDRESS.fullmatch, addresses)):
-        raise Mistake("is not a mail address", 'write "me@example.org", or a local user\'s name')
+        raise InvalidValueError(
+            "is not a mail address", 'write "me@example.org", or a local user\'s name'
+        )
     return tuple(addresses)
 
 
 def listen_address(value: Any) -> tuple[str, int]:
     host, _, port = str(value).strip().rpartition(":")
     if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
-        raise Mistake("is not a port or an address", 'write "9464" or "0.0.0.0:9464"')
+        raise InvalidValueError("is not a port or an address", 'write "9464" or "0.0.0.0:9464"')
     return host.strip("[]") or "127.0.0.1", int(port)

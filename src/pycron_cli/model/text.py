@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 
 # In UTF-8, and by first byte: looking for one byte is many times quicker than for a set of them.
 _UNSAFE_SEQUENCES = {
@@ -38,7 +38,9 @@ def with_variables(text: str, environ: Mapping[str, str]) -> str:
 
     def value(match: re.Match[str]) -> str:
         if match[1] not in environ:
-            raise Mistake(f"{match[1]} is not set", "set it in the scheduler's environment")
+            raise InvalidValueError(
+                f"{match[1]} is not set", "set it in the scheduler's environment"
+            )
         return environ[match[1]]
 
     return re.sub(r"\$\{(\w+)\}", value, text)

@@ -15,26 +15,36 @@ Activity = Literal["running", "waiting", "retrying", "paused", "disabled", "idle
 
 
 class Overview(NamedTuple):
+    """The scheduler, if it answered, and each of its jobs."""
+
+    file: str
+    state_dir: str
     scheduler: SchedulerView | None
     jobs: list[JobView]
     frozen: bool = False
     troubles: tuple[str, ...] = ()
 
 
-def overview(folder: StateFolder, load: Callable[[], Config], job: str | None = None) -> Overview:
+def overview(
+    folder: StateFolder, file: str, load: Callable[[], Config], job: str | None = None
+) -> Overview:
     try:
         scheduler, *views = ask(folder, Status(job=job))
     except NotRunningError:
-        return _from_disk(folder, load, job)
+        return _from_disk(folder, file, load, job)
     except NoAnswerError as error:
-        found = _from_disk(folder, load, job)
+        found = _from_disk(folder, file, load, job)
         return found._replace(frozen=True, troubles=(str(error), *found.troubles))
     assert isinstance(scheduler, SchedulerView)
     jobs = [view for view in views if isinstance(view, JobView)]
-    return Overview(scheduler, jobs, troubles=scheduler.troubles)
+    return Overview(
+        scheduler.source.path, folder.path, scheduler, jobs, troubles=scheduler.troubles
+    )
 
 
-def _from_disk(folder: StateFolder, load: Callable[[], Config], only: str | None) -> Overview:
+def _from_disk(
+    folder: StateFolder, file: str, load: Callable[[], Config], only: str | None
+) -> Overview:
     from pycron_cli.store.database import read_saved
 
     troubles: list[str] = []
@@ -49,7 +59,7 @@ def _from_disk(folder: StateFolder, load: Callable[[], Config], only: str | None
     except JobfileError as error:
         troubles.append(f"the jobfile cannot be loaded: {error.diagnostics[0].summary}")
         views = [JobView(name, "?", "", True, None, state) for name, state in states.items()]
-    return Overview(None, views, troubles=tuple(troubles))
+    return Overview(file, folder.path, None, views, troubles=tuple(troubles))
 
 
 def activity(view: JobView) -> Activity:

@@ -17,14 +17,14 @@ from pycron_cli.model.text import printable  # noqa: E402
 from pycron_cli.runtime.launch import Plan  # noqa: E402
 from pycron_cli.runtime.service import Service  # noqa: E402
 from pycron_cli.runtime.system import undo_locale_coercion  # noqa: E402
-from pycron_cli.schedule.errors import Mistake  # noqa: E402
+from pycron_cli.schedule.errors import InvalidValueError  # noqa: E402
 from pycron_cli.store.folder import StoreError  # noqa: E402
 
 
 async def serve(plan: Plan) -> None:
     try:
         await Service(plan).run()
-    except (StoreError, Mistake, OSError) as error:
+    except (StoreError, InvalidValueError, OSError) as error:
         message = printable(str(error))
         with suppress(OSError):
             if plan.report_to is not None and os.get_inheritable(plan.report_to):

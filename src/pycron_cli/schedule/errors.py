@@ -6,7 +6,7 @@ from itertools import islice
 _MOST_CANDIDATES = 2000
 
 
-class Mistake(ValueError):  # noqa: N818
+class InvalidValueError(ValueError):
     def __init__(self, cause: str, fix: str = "") -> None:
         super().__init__(f"{cause}; {fix}" if fix else cause)
         self.cause = cause

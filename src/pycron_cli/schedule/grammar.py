@@ -1,4 +1,4 @@
-"""Cron text to `Cron`, or to a `Mistake` that names the field and the cause."""
+"""Cron text to `Cron`, or to a `InvalidValueError` that names the field and the cause."""
 
 import re
 from functools import lru_cache
@@ -14,7 +14,7 @@ from pycron_cli.schedule.cron import (
     matching_days,
     members,
 )
-from pycron_cli.schedule.errors import Mistake, did_you_mean
+from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 
 MAX_LENGTH = 1000
 REBOOT = "@reboot"
@@ -64,18 +64,20 @@ _NTH = re.compile(r"([0-9a-z]+)#([0-9]+)|([0-7]|(?:sun|mon|tue|wed|thu|fri|sat)(
 def split_fields(text: str) -> list[str]:
     """The expression as seven lower-case fields, seconds first."""
     if len(text) > MAX_LENGTH:
-        raise Mistake(
+        raise InvalidValueError(
             f"longer than the limit of {MAX_LENGTH:,} characters", "use a list of schedules"
         )
     text = text.strip().lower()
     if text.startswith("@"):
         if text not in MACROS:
-            raise Mistake(f"{text} is not a schedule", _macro_hint(text))
+            raise InvalidValueError(f"{text} is not a schedule", _macro_hint(text))
         text = MACROS[text]
     fields = text.split()
     if not 5 <= len(fields) <= 7:
         fix = 'write minute, hour, day of month, month and day of week, as in "30 2 * * *"'
-        raise Mistake(f"a cron expression has 5 to 7 fields, and this has {len(fields)}", fix)
+        raise InvalidValueError(
+            f"a cron expression has 5 to 7 fields, and this has {len(fields)}", fix
+        )
     return ["0", *fields, "*"] if len(fields) == 5 else [*fields, "*"][:7]
 
 
@@ -100,7 +102,7 @@ def parse_cron(text: str) -> Cron:
         fixed_time=minute[0] != "*" and hour[0] != "*",
     )
     if not _ever_comes(cron.days, cron.months) or (year != "*" and cron.next_day(0) is None):
-        raise Mistake(
+        raise InvalidValueError(
             "that date never comes", 'check the day and month; "L" is a month\'s last day'
         )
     return cron
@@ -144,7 +146,9 @@ def _days(of_month: str, of_week: str) -> Days:
 def _nth_of_week(match: re.Match[str]) -> tuple[int, int]:
     nth = LAST if match[3] else int(match[2])
     if nth != LAST and not 1 <= nth <= 5:
-        raise Mistake(f'day of week "{match[0]}" counts outside 1-5', "5#3 is the third Friday")
+        raise InvalidValueError(
+            f'day of week "{match[0]}" counts outside 1-5', "5#3 is the third Friday"
+        )
     return field_value(DAY_OF_WEEK, match[1] or match[3]) % 7, nth
 
 
@@ -177,7 +181,7 @@ def _bounds(field: Field, term: str) -> tuple[int, int, int]:
     match = _TERM.fullmatch(term)
     if not match:
         what = f'"{term}" is not a value, range or step' if term else "has an empty list item"
-        raise Mistake(f"{field.name} {what}", "write *, 5, 1-5, 1,3 or */2")
+        raise InvalidValueError(f"{field.name} {what}", "write *, 5, 1-5, 1,3 or */2")
     step = _step(field, match["step"])
     if not match["first"]:
         return field.low, field.high, step
@@ -192,18 +196,18 @@ def _bounds(field: Field, term: str) -> tuple[int, int, int]:
         fix = (
             "put the earlier year first" if field is YEAR else "split it in two, or list the values"
         )
-        raise Mistake(f'{field.name} range "{term}" runs backward', fix)
+        raise InvalidValueError(f'{field.name} range "{term}" runs backward', fix)
     return first, last, step
 
 
 def _step(field: Field, digits: str | None) -> int:
     step = int(digits or 1)
     if step == 0:
-        raise Mistake(f"{field.name} has a step of 0", "use a step of 1 or more")
+        raise InvalidValueError(f"{field.name} has a step of 0", "use a step of 1 or more")
     if step > field.size:
         fix = f'for that interval, write every = "{step}{field.unit}"' if field.unit else ""
         cause = f"step {step} is wider than the {field.name} field, which has {field.size} values"
-        raise Mistake(cause, fix or "list the values instead")
+        raise InvalidValueError(cause, fix or "list the values instead")
     return step
 
 
@@ -211,12 +215,14 @@ def field_value(field: Field, text: str) -> int:
     high = 7 if field is DAY_OF_WEEK else field.high
     if text.isdigit():
         if not field.low <= int(text) <= high:
-            raise Mistake(f"{field.name} {text} is out of range", f"use {field.low}-{high}")
+            raise InvalidValueError(
+                f"{field.name} {text} is out of range", f"use {field.low}-{high}"
+            )
         return int(text)
     for number, name in enumerate(field.names, field.low):
         if text in (name.lower(), name[:3].lower()):
             return number
     fix = did_you_mean(text, field.names, f"use {field.low}-{high}")
-    raise Mistake(
+    raise InvalidValueError(
         f'{field.name} "{text}" is not a number{" or a name" if field.names else ""}', fix
     )

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from pycron_cli.schedule.errors import Mistake, closest
+from pycron_cli.schedule.errors import InvalidValueError, closest
 
 DAY = 86400
 END_OF_TIME = 253_370_764_800.0  # the start of 9999, safely inside what datetime can hold
@@ -144,7 +144,7 @@ def zone_named(name: str) -> Zone:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         spelling = _spellings().get(name.strip().lower().replace(" ", "_"))
     if spelling is None or spelling == name:
-        raise Mistake("not a known time zone", _zone_hint(name[:100].strip().lower()))
+        raise InvalidValueError("not a known time zone", _zone_hint(name[:100].strip().lower()))
     return zone_named(spelling)
 
 

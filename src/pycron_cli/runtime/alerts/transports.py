@@ -13,7 +13,7 @@ from pycron_cli.runtime.identity import own_program
 from pycron_cli.runtime.scheduler import Scheduler
 from pycron_cli.runtime.system import scratch_file
 from pycron_cli.runtime.tasks import in_thread
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 
 TIMEOUT = 10.0
 
@@ -58,8 +58,8 @@ async def call(url: str, suffix: str, body: Callable[[], bytes]) -> None:
 def _filled_in(url: str) -> str:
     try:
         return with_variables(url, os.environ)
-    except Mistake as mistake:
-        raise DeliveryError(mistake.cause) from None
+    except InvalidValueError as invalid:
+        raise DeliveryError(invalid.cause) from None
 
 
 def _post(url: str, suffix: str, body: bytes) -> None:

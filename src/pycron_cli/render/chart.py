@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from pycron_cli.commands.show import Cell, bar, fitted, say, terminal_width, width_of
-from pycron_cli.commands.times import local_time
 from pycron_cli.jobfile.machine import machine_zone
+from pycron_cli.render.terminal import Cell, bar, fitted, say, terminal_width, width_of
+from pycron_cli.render.times import local_time
 from pycron_cli.reports.timeline import Timeline, Track
 from pycron_cli.schedule.spans import rough_span
 from pycron_cli.schedule.zone import DAY

@@ -5,13 +5,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pycron_cli.commands.errors import CommandError
+from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import ConfigFile, Json, StateDir
-from pycron_cli.commands.place import Place
-from pycron_cli.commands.show import print_json, say
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.values import duration_from
 from pycron_cli.model.control import Affected, Cancel, Pause, Request, Resume
 from pycron_cli.model.text import plural
+from pycron_cli.render.terminal import print_json, say
 from pycron_cli.runtime.client import ask
 from pycron_cli.schedule.spans import format_span
 
@@ -39,8 +39,8 @@ def pause_command(
     Example: pycron pause backup --for 2h
     """
     seconds = option("--for", length, duration_from(0.001)) if length else None
-    affected = _ask(Place(config, state_dir), Pause(_chosen(jobs, every_job), seconds))
-    _tell("paused", affected, f" for {format_span(seconds)}" if seconds else "", json)
+    affected = _ask(Location(config, state_dir), Pause(_chosen(jobs, every_job), seconds))
+    _report("paused", affected, f" for {format_span(seconds)}" if seconds else "", json)
 
 
 def resume_command(
@@ -57,8 +57,11 @@ def resume_command(
 
     Example: pycron resume --all
     """
-    _tell(
-        "resumed", _ask(Place(config, state_dir), Resume(_chosen(jobs, every_job), reset)), "", json
+    _report(
+        "resumed",
+        _ask(Location(config, state_dir), Resume(_chosen(jobs, every_job), reset)),
+        "",
+        json,
     )
 
 
@@ -74,7 +77,7 @@ def cancel_command(
 
     Example: pycron cancel backup
     """
-    affected = _ask(Place(config, state_dir), Cancel(target))
+    affected = _ask(Location(config, state_dir), Cancel(target))
     if json:
         print_json({"job": each.job, "run": each.run, "was": each.phase} for each in affected)
     for each in () if json else affected:
@@ -88,11 +91,11 @@ def _chosen(jobs: list[str] | None, every_job: bool) -> tuple[str, ...] | None:
     return tuple(jobs) if jobs else None
 
 
-def _ask(place: Place, request: Request) -> list[Affected]:
-    return [reply for reply in ask(place.folder, request) if isinstance(reply, Affected)]
+def _ask(location: Location, request: Request) -> list[Affected]:
+    return [reply for reply in ask(location.folder, request) if isinstance(reply, Affected)]
 
 
-def _tell(verb: str, affected: list[Affected], detail: str, json: bool) -> None:
+def _report(verb: str, affected: list[Affected], detail: str, json: bool) -> None:
     names = [each.job for each in affected]
     if json:
         print_json({"job": name, "paused": verb == "paused"} for name in names)

@@ -3,8 +3,7 @@
 from typing import Literal, NamedTuple
 
 from typer._click import Parameter
-
-from pycron_cli.commands.app import command_tree
+from typer.core import TyperGroup
 
 # What a value is completed with.
 Kind = Literal["job", "file", "folder"]
@@ -37,7 +36,7 @@ class Outline(NamedTuple):
 _KINDS: dict[str, Kind] = {"JOB": "job", "FILE": "file", "CRONTAB": "file", "DIR": "folder"}
 
 
-def outlines() -> list[Outline]:
+def outlines(tree: TyperGroup) -> list[Outline]:
     return [
         Outline(
             name,
@@ -46,7 +45,7 @@ def outlines() -> list[Outline]:
             [_value(param) for param in command.params if param.param_type_name == "argument"],
             [_flag(param) for param in command.params if param.param_type_name == "option"],
         )
-        for name, command in command_tree().commands.items()
+        for name, command in tree.commands.items()
     ]
 
 

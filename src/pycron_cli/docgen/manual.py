@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from pycron_cli import __version__
-from pycron_cli.commands.app import SUMMARY
-from pycron_cli.commands.outline import Flag, outlines
+from pycron_cli.docgen.outline import Flag, Outline
 from pycron_cli.jobfile import keys
 from pycron_cli.jobfile.edits import STARTER
 from pycron_cli.model.config import Cluster, Notifier, Settings
@@ -43,15 +42,14 @@ _CRON_RULES = (
 )
 
 
-def command_page() -> str:
-    commands = outlines()
+def command_page(summary: str, commands: list[Outline]) -> str:
     common = [flag for flag in commands[0].flags if all(flag in each.flags for each in commands)]
     lines = [
         *_head("1", "pycron", "run jobs on a schedule"),
         ".SH SYNOPSIS",
         r"\fBpycron\fR \fICOMMAND\fR [\fIOPTIONS\fR]",
     ]
-    lines += [".SH DESCRIPTION", *_text(SUMMARY), ".PP"]
+    lines += [".SH DESCRIPTION", *_text(summary), ".PP"]
     lines += _text(
         "A TIME is ISO 8601, or like 2027-03-01 09:00, 09:00, yesterday 02:30 or 2h. "
         "A SPAN is like 90s or 1h30m."

@@ -42,18 +42,18 @@ def _parts(cell: Cell) -> tuple[str, str]:
     return (cell, "") if isinstance(cell, str) else cell
 
 
-def line(*cells: Cell, stream: TextIO | None = None) -> str:
+def styled(*cells: Cell, stream: TextIO | None = None) -> str:
     return "".join(
         _paint(printable(text), style, stream or sys.stdout) for text, style in map(_parts, cells)
     )
 
 
 def say(*cells: Cell, stream: TextIO | None = None) -> None:
-    print(line(*cells, stream=stream), file=stream or sys.stdout)
+    print(styled(*cells, stream=stream), file=stream or sys.stdout)
 
 
 def say_lines(lines: Iterable[str]) -> None:
-    """Lines that `line` or `table` made."""
+    """Lines that `styled` or `table` made."""
     sys.stdout.writelines(f"{each}\n" for each in lines)
 
 

@@ -5,7 +5,7 @@ import plistlib
 import re
 from typing import NamedTuple
 
-from pycron_cli.schedule.errors import Mistake
+from pycron_cli.schedule.errors import InvalidValueError
 
 
 class Unit(NamedTuple):
@@ -74,7 +74,7 @@ def launchd_unit(name: str, argv: list[str], env: dict[str, str], system_wide: b
     try:
         text = plistlib.dumps(settings).decode()
     except ValueError:
-        raise Mistake(
+        raise InvalidValueError(
             "launchd cannot hold a path or variable that has control characters"
         ) from None
     path, domain = f"{folder}/{name}.plist", "system" if system_wide else f"gui/{os.getuid()}"

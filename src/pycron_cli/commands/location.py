@@ -17,11 +17,12 @@ from pycron_cli.store.folder import StateFolder, StoreError, default_path
 
 if TYPE_CHECKING:
     from pycron_cli.jobfile.load import Reading
+    from pycron_cli.reports.overview import Overview
 
 LOCAL_FILE, USER_FILE = "jobs.toml", "~/.config/pycron/jobs.toml"
 
 
-class Place:
+class Location:
     def __init__(
         self, file: str | None, state_dir: str | None, system: bool = False, unsafe: bool = False
     ) -> None:
@@ -63,6 +64,11 @@ class Place:
             self.reading  # noqa: B018 - raises if there is no such jobfile
         return self.folder
 
+    def overview(self, job: str | None = None) -> "Overview":
+        from pycron_cli.reports.overview import overview
+
+        return overview(self.used_folder(), self.source.path, self.config, job)
+
     def job(self, name: str) -> Job:
         jobs = {job.name: job for job in self.config().jobs}
         if name not in jobs:
@@ -96,16 +102,16 @@ def file_or_job(
     state_dir: str | None,
     system: bool = False,
     unsafe: bool = False,
-) -> tuple[Place, str | None]:
+) -> tuple[Location, str | None]:
     """A bare word is a job's name, unless only a file has that name."""
     if argument and "/" not in argument and "." not in argument:
-        default = Place(config, state_dir, system, unsafe)
+        default = Location(config, state_dir, system, unsafe)
         known = default.known_names()
         if argument in known:
             return default, argument
         if known and not os.path.exists(argument):
             raise no_such_job(argument, known)
-    return Place(argument or config, state_dir, system, unsafe), None
+    return Location(argument or config, state_dir, system, unsafe), None
 
 
 def print_job_names(words: list[str]) -> None:
@@ -116,5 +122,5 @@ def print_job_names(words: list[str]) -> None:
     with suppress(JobfileError, OSError, ValueError):
         from pycron_cli.jobfile.jobs import is_valid_name
 
-        names = Place(file and file.strip("\"'"), None, "--system" in words).reading.homes
+        names = Location(file and file.strip("\"'"), None, "--system" in words).reading.homes
         print("\n".join(filter(is_valid_name, names)))

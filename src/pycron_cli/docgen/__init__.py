@@ -1,0 +1,1 @@
+"""Generates the man pages and shell completions from the command tree."""

@@ -1,0 +1,60 @@
+"""A job's output and records, as `logs` and `trigger` print them."""
+
+import codecs
+import sys
+import time
+from collections.abc import Iterable
+
+from pycron_cli.model.phrases import mark, phrase
+from pycron_cli.model.records import Record, flattened, output_events
+from pycron_cli.model.text import printable_bytes
+from pycron_cli.render.terminal import aside, print_json
+from pycron_cli.reports.following import Event
+
+_LONGEST_HELD = 1 << 16
+
+
+class OutputPrinter:
+    def __init__(self, job: str, raw: bool, json: bool) -> None:
+        self.bytes_printed = 0
+        self._job, self._raw, self._json = job, raw, json
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._run = self._held = ""
+
+    def show(self, events: Iterable[Event]) -> Record | None:
+        """Returns the last record among them."""
+        last = None
+        for event in events:
+            if isinstance(event, tuple):
+                self.write(event[0].run, event[1])
+            else:
+                self.record(last := event)
+        self._flush()
+        return last
+
+    def write(self, run: str, data: bytes) -> None:
+        self.bytes_printed += len(data)
+        self._run = run
+        if self._json:
+            lines, newline, self._held = (self._held + self._decoder.decode(data)).rpartition("\n")
+            if newline:
+                print_json(output_events(time.time(), self._job, run, lines))
+            if len(self._held) > _LONGEST_HELD:
+                self._flush()
+        else:
+            sys.stdout.buffer.write(
+                data if self._raw else printable_bytes(self._decoder.decode(data).encode())
+            )
+            sys.stdout.buffer.flush()
+
+    def record(self, record: Record) -> None:
+        self._flush()
+        if self._json:
+            print_json([flattened(record)])
+        else:
+            aside(f"{mark(record)} {self._job} {phrase(record)}")
+
+    def _flush(self) -> None:
+        if self._held:
+            print_json(output_events(time.time(), self._job, self._run, self._held))
+            self._held = ""

@@ -1,0 +1,1 @@
+"""The scheduler as a process: launching, stopping, restarting, and service managers."""
