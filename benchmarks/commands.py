@@ -19,8 +19,7 @@ from benchmarks.tools import (
     until,
     workspace,
 )
-from pycron_cli.model.records import Finish, Start, stamp
-from pycron_cli.store.runlog import encode_lines
+from pycron_cli.model.records import Finish, Start, encode_lines, stamp
 
 
 def write_jobs(folder, count):

@@ -1,3 +1,3 @@
 """pycron: a cron replacement that settles every slot exactly once."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

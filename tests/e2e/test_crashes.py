@@ -18,7 +18,7 @@ import pytest
 from pycron_cli.store.database import read_saved
 from pycron_cli.store.folder import StateFolder
 from tests.support import needs
-from tests.support.harness import Pycron, alive, until
+from tests.support.harness import Pycron, alive, parent_of, until
 from tests.support.ledger import faults_in
 from tests.support.times import at
 
@@ -135,7 +135,9 @@ def test_an_adopted_jobs_timeout_holds(anywhere):
 def test_a_reused_pid_is_neither_adopted_nor_signalled(anywhere):
     scheduler = anywhere.run(HELD + 'timeout = "5s"\nretries = 3')
     job = anywhere.pid_in("pid")
+    keeper = parent_of(job)
     crash(scheduler)
+    os.kill(keeper, signal.SIGKILL)
     os.killpg(job, signal.SIGKILL)
     time.sleep(2)  # ps rounds the boot time and the start after it down to whole seconds
     with subprocess.Popen(["sleep", "99"], start_new_session=True) as stranger:
@@ -263,7 +265,7 @@ def test_as_pid_1_it_reaps_orphans_and_obeys_term(pycron):
         [jobs.orphans]
         command = "for n in 1 2 3 4 5; do sleep 0.1 & done; exit 3"
         [jobs.zombies]
-        command = "sleep 1; echo $PPID; ps -A -o stat= | grep -c Z; true"
+        command = "sleep 1; ps -o ppid= -p $PPID; ps -A -o stat= | grep -c Z; true"
         """,
         prefix=[needs.namespaces(), "-pf", "--mount-proc", "--kill-child"],
     )

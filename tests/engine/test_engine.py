@@ -1,81 +1,16 @@
 """Each rule by example, on a virtual clock that starts at 12:00 on 4 January 2027."""
 
 from collections import Counter
-from itertools import count
 
 import pytest
 
 from pycron_cli.engine.context import Context
-from pycron_cli.engine.effects import Alert, End, Exit, Launch, Refused
-from pycron_cli.engine.engine import Engine
+from pycron_cli.model import events
+from pycron_cli.model.effects import Alert, End
 from pycron_cli.model.records import Finish, Notice, Skip, Start
 from pycron_cli.model.slots import due_time
-from tests.support.jobfiles import config_of
+from tests.support.bench import HOUR, NOON, Bench
 from tests.support.times import at
-
-NOON = at("2027-01-04T12:00Z")
-HOUR = 3600
-
-
-class Bench:
-    def __init__(self, head="", **jobs):
-        self.now, self.effects, self.running = NOON, [], {}
-        self.engine = Engine(Context("node", "seed", "boot", (f"r{n}" for n in count(1)).__next__))
-        self.load(head, **jobs)
-
-    def load(self, head="", **jobs):
-        tables = "".join(f'{name} = {{ command = "x", {keys} }}\n' for name, keys in jobs.items())
-        config = config_of(f'{head}\n[defaults]\ntimezone = "UTC"\n[jobs]\n{tables}')
-        self.engine.configure(config.settings.max_parallel, config.pools)
-        for order, job in enumerate(config.jobs):
-            self.engine.put(job, order, self.now)
-        self.turn()
-
-    def turn(self):
-        for change in self.engine.decide(self.now):
-            self.effects += change.effects
-            self.running |= {e.run.id: e for e in change.effects if isinstance(e, Launch)}
-
-    def wait(self, seconds, succeed=False):
-        end = self.now + seconds
-        while self.now < end:
-            self.now = min(end, self.engine.next_wake())
-            self.turn()
-            while succeed and self.running:
-                self.finish()
-
-    def freeze(self, seconds):
-        self.now += seconds
-        self.turn()
-
-    def step(self, seconds):
-        self.now += seconds
-        self.engine.clock_stepped(seconds, self.now)
-        self.turn()
-
-    def finish(self, code=0, **how):
-        launch = self.running.pop(next(iter(self.running)))
-        end = Exit(self.now, 0, code, **how)
-        record = self.engine.report(launch.job.name, launch.run, end, self.now)
-        self.effects.append(record)
-        self.engine.conclude(record, self.now)
-        self.turn()
-        return record
-
-    def of(self, kind):
-        return [effect for effect in self.effects if isinstance(effect, kind)]
-
-    @property
-    def starts(self):
-        return [start.scheduled[11:16] for start in self.of(Start)]
-
-    @property
-    def skips(self):
-        return [(skip.reason, skip.scheduled[11:16], skip.count) for skip in self.of(Skip)]
-
-    @property
-    def alerts(self):
-        return [alert.kind for alert in self.of(Alert)]
 
 
 @pytest.mark.parametrize(
@@ -195,7 +130,7 @@ def test_a_new_slot_ends_a_pending_retry_and_makes_its_failure_final():
     bench.finish(1)
     assert bench.alerts == []
     bench.wait(60)
-    assert [notice.what for notice in bench.of(Notice)] == ["retry_dropped"]
+    assert [notice.what for notice in bench.of(Notice)] == ["schedules", "retry_dropped"]
     assert (bench.starts, bench.alerts) == (["12:01", "12:02"], ["failure"])
 
 
@@ -251,7 +186,7 @@ def test_after_success_waits_for_each_job_to_succeed_anew():
 
 def test_jitter_is_steady_bounded_and_where_lateness_is_judged_from():
     bench = Bench(a='every = "1h", jitter = "30m"')
-    job = bench.engine.entries["a"].job
+    job = bench.engine.view.job("a")
     bench.wait(50 * HOUR + 1800, succeed=True)
     offsets = [at(start.ts) - at(start.scheduled) for start in bench.of(Start)]
     assert len(offsets) == 50 and 0 <= min(offsets) < 300 and 1500 < max(offsets) < 1800
@@ -261,7 +196,7 @@ def test_jitter_is_steady_bounded_and_where_lateness_is_judged_from():
 
 def test_paused_slots_are_recorded_and_never_caught_up():
     bench = Bench(a='every = "1m", catch_up = "all"')
-    bench.engine.pause("a", NOON + 150, bench.now)
+    bench.send(events.Paused("a", NOON + 150))
     bench.freeze(250)
     bench.wait(1, succeed=True)
     assert (bench.skips, bench.starts) == ([("paused", "12:01", 2)], ["12:03", "12:04"])
@@ -271,15 +206,11 @@ def test_a_pause_holds_a_retry_but_not_a_trigger():
     bench = Bench(a="at = 2027-01-04T12:00:01, retries = 1", b="enabled = false")
     bench.wait(1)
     bench.finish(1)
-    for name in "ab":
-        bench.engine.pause(name, None, bench.now)
-    bench.engine.trigger("b", "manual", None, (), bench.now)
+    bench.send(events.Paused("a"), events.Paused("b"), events.Triggered("b", "manual"))
     bench.wait(HOUR)
     assert list(bench.running) == ["manual"]
-    with pytest.raises(Refused, match="run manual of b is running"):
-        bench.engine.trigger("b", "again", None, (), bench.now)
-    bench.engine.resume("a", bench.now)
-    bench.turn()
+    assert "run manual of b is running" in bench.refusal_of(events.Triggered("b", "again"))
+    assert bench.refusal_of(events.Resumed("a")) is None
     assert list(bench.running) == ["manual", "r1"]
 
 
@@ -323,3 +254,26 @@ def test_nodes_share_slots_evenly_and_exactly_one_goes_first():
         assert sorted(waits) == [0, 0.5, 0.65]
         firsts[waits[0]] += 1
     assert all(900 < share < 1100 for share in firsts.values())
+
+
+def test_a_fault_in_one_job_is_recorded_once_and_stops_no_other(monkeypatch):
+    def due_time(job, slot, seed):
+        return slot if job.name == "good" else 1 / 0
+
+    monkeypatch.setattr("pycron_cli.engine.entry.due_time", due_time)
+    bench = Bench(bad='every = "1m"', good='every = "1m"')
+    bench.wait(180, succeed=True)
+    (fault,) = (each.body for each in bench.of(Notice) if each.what == "internal_error")
+    assert (fault.job, fault.error.split()[0]) == ("bad", "ZeroDivisionError")
+    assert [start.job for start in bench.of(Start)] == ["good"] * 3
+    monkeypatch.undo()
+    bench.wait(60, succeed=True)
+    assert "bad" in [start.job for start in bench.of(Start)]
+    assert bench.skips == [("missed", "12:01", 3)]
+
+
+def test_a_delay_counts_from_the_real_end_of_a_run_that_is_reported_late():
+    bench = Bench(a='fixed_delay = "10m"')
+    bench.now += 400
+    bench.finish(ended=NOON + 60)
+    assert bench.engine.next_wake() == NOON + 660

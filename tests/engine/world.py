@@ -15,9 +15,9 @@ import msgspec
 from msgspec.structs import replace
 
 from pycron_cli.engine.context import Context
-from pycron_cli.engine.effects import Alert, End, Exit, Launch, Refused
 from pycron_cli.engine.engine import Engine
 from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.effects import Alert, End, Exit, Launch, Refused
 from pycron_cli.model.slots import due_time
 from pycron_cli.model.state import JobState
 from tests.engine.checker import History, check

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from pycron_cli.model.records import stamp
-from pycron_cli.reports.history import Query, history
+from pycron_cli.model.records import encode_lines, stamp
+from pycron_cli.reports.history import Query, past_runs
 from pycron_cli.reports.statistics import statistics
 from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.runlog import encode_lines
+from pycron_cli.store.history import History
 from tests.support.records import finish
 
 
@@ -25,25 +25,27 @@ def log(tmp_path_factory):
         encode_lines(records[:50_000]) + b'{"torn'
     )
     Path(folder.log).write_bytes(encode_lines(records[50_000:]))
-    return folder, records
+    return History(folder), records
 
 
 def test_selection(log):
-    folder, records = log
-    assert history(folder, Query("success"), 12) == records[::5000][-12:]
+    history, records = log
+    assert past_runs(history, Query("success"), 12) == records[::5000][-12:]
     window = Query(since=1.8e9 + 60 * 49_990, until=1.8e9 + 60 * 50_010)
     assert (
-        history(folder, window, 99) == list(history(folder, window, None)) == records[49_990:50_011]
+        past_runs(history, window, 99)
+        == list(past_runs(history, window, None))
+        == records[49_990:50_011]
     )
-    assert history(folder, Query(failed=True), 3) == records[1::7][-3:]
+    assert past_runs(history, Query(failed=True), 3) == records[1::7][-3:]
 
 
 def test_statistics_are_exact_for_few_runs_and_within_a_percent_for_many(log):
-    folder, records = log
+    history, records = log
     for name, tolerance in (("success", 0), ("busy", 0.01)):
         own = [record for record in records if record.job == name]
         durations = sorted(record.duration for record in own)
-        stats = statistics(folder, Query())[name]
+        stats = statistics(history, Query())[name]
         assert (stats.runs, stats.successes) == (len(own), sum(r.outcome == "success" for r in own))
         expected = [durations[-(-len(own) * share // 100) - 1] for share in (50, 95)]
         assert stats.durations.percentiles(0.5, 0.95) == pytest.approx(expected, rel=tolerance)

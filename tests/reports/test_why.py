@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from pycron_cli.model import events
 from pycron_cli.model.phrases import phrase
-from pycron_cli.model.records import Record, notice
+from pycron_cli.model.records import Record, encode_lines
 from pycron_cli.reports.why import Subject, explain
 from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.history import History
 from pycron_cli.store.output import OutputFiles, OutputWriter
-from pycron_cli.store.runlog import encode_lines
-from tests.engine.test_engine import HOUR, NOON, Bench
+from tests.support.bench import HOUR, NOON, Bench
 from tests.support.times import at
 
 HOURLY = 'every = "1h"'
@@ -24,13 +25,12 @@ def folder(tmp_path):
 @pytest.fixture
 def why(folder):
     def ask(bench, time, name="a", running=True):
-        entry = bench.engine.entries[name]
-        first = notice(NOON, "schedules", schedules={name: "every 1h"})
+        job, state = bench.engine.view.find(name)
         records = [effect for effect in bench.effects if isinstance(effect, Record)]
-        Path(folder.log).write_bytes(encode_lines([first, *records]))
-        subject = Subject(name, entry.job, entry.state, entry.job.zone, running, False)
+        Path(folder.log).write_bytes(encode_lines(records))
+        subject = Subject(name, job, state, job.zone, running, False)
         instant = time and at(time if "T" in time else f"2027-01-04T{time}Z")
-        found = explain(folder, subject, instant, bench.now)
+        found = explain(History(folder), subject, instant, bench.now)
         return found.fate, " ".join(
             [*found.preface, *map(phrase, found.records), *found.remarks, found.output]
         )
@@ -68,11 +68,11 @@ def test_blocked_by_which_run_and_waited_for_which_pool(why):
 
 def test_paused_asleep_down_and_not_yet_noticed(why):
     bench = Bench(a=HOURLY)
-    bench.engine.pause("a", NOON + 1.5 * HOUR, bench.now)
+    bench.send(events.Paused("a", NOON + 1.5 * HOUR))
     bench.wait(1.6 * HOUR)
     bench.step(3 * HOUR)
-    bench.engine.context.was_absent(bench.now, bench.now + 3 * HOUR, "down")
-    bench.freeze(3 * HOUR)
+    bench.now += 3 * HOUR
+    bench.send(events.WasAbsent(bench.now - 3 * HOUR, "down"))
     assert why(bench, "13:00")[0] == "paused"
     assert "missed 3 slots: the machine was asleep" in why(bench, "15:00")[1]
     assert "missed 3 slots: no scheduler was running" in why(bench, "18:00")[1]
@@ -100,6 +100,5 @@ def test_not_scheduled_then(why):
     )
     assert "except_dates" in why(bench, "2027-01-05T12:00Z")[1]
     assert "only from Mon 2027-01-04 12:00:00" in why(bench, "09:00")[1]
-    bench.effects.append(notice(bench.now, "schedules", schedules={"a": "every 10m"}))
     bench.load(a='every = "10m"')
     assert 'Its schedule then was "every 1h"' in why(bench, "13:20")[1]

@@ -1,4 +1,3 @@
-import pickle
 import random
 from datetime import date, datetime, timedelta
 from itertools import islice
@@ -8,7 +7,7 @@ import pytest
 
 from pycron_cli.schedule.dst import note_on
 from pycron_cli.schedule.limits import NO_LIMITS, Limits
-from pycron_cli.schedule.zone import day_number, zone_named
+from pycron_cli.schedule.zone import day_number
 from tests.support.times import at, cron, every
 
 
@@ -161,9 +160,3 @@ def test_limits_use_the_jobs_zone():
 )
 def test_dst_in_words(text, slot, words):
     assert note_on(cron(text, zone="Europe/Berlin"), at(slot)) == words
-
-
-def test_a_timetable_crosses_processes_whole():
-    timetable = cron("0 9 * * 1", zone="Asia/Tokyo")
-    copy = pickle.loads(pickle.dumps(timetable))
-    assert copy == timetable and copy.limits is NO_LIMITS and copy.zone is zone_named("Asia/Tokyo")

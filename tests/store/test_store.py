@@ -7,16 +7,17 @@ from pathlib import Path
 import pytest
 
 from pycron_cli.model.config import Settings
+from pycron_cli.model.notices import Reloaded
 from pycron_cli.model.records import instant_of, notice
 from pycron_cli.model.state import JobState, Result
 from pycron_cli.store import output
-from pycron_cli.store.database import read_saved
+from pycron_cli.store.database import Database, read_saved
 from pycron_cli.store.folder import StateFolder, StoreError
 from pycron_cli.store.journal import Journal
 from pycron_cli.store.output import OutputFiles, OutputReader, OutputWriter
 from pycron_cli.store.reading import LogFollower, newest_first, oldest_first, quoted
 from pycron_cli.store.retention import sweep
-from pycron_cli.store.runlog import rotated_segments
+from pycron_cli.store.runlog import RunLog, rotated_segments
 from tests.support.records import finish
 
 
@@ -28,9 +29,9 @@ def folder(tmp_path):
 
 
 def opened(folder, **settings):
-    journal = Journal(folder)
+    journal = Journal(Database(folder), run_log := RunLog(folder))
     journal.open()
-    journal.log.settings = Settings(**settings)
+    run_log.settings = Settings(**settings)
     return journal
 
 
@@ -69,7 +70,7 @@ def test_rotation_keeps_order_for_every_reader_even_if_the_clock_goes_back(folde
 
 
 def test_readers_pass_over_damage_and_read_very_long_lines(folder):
-    long = notice(1.8e9, "reloaded", added=["x" * 100] * 9000)
+    long = notice(1.8e9, Reloaded(["x" * 100] * 9000, [], []))
     log(opened(folder), finish("a", "r1"), long)
     with open(folder.log, "ab") as file:
         file.write(b'\0\xff\n[1]\n{"event":"future"}\n{"event":"fin')

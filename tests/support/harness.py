@@ -28,6 +28,10 @@ def alive(pid):
     return listing.stdout.strip()[:1] not in ("", "Z")
 
 
+def parent_of(pid):
+    return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(pid)]))
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -143,6 +147,9 @@ class Pycron:
     def close(self):
         """End the schedulers that were started here, which end their own jobs."""
         live = [process for process in self._processes if process.poll() is None]
+        self._daemons |= (
+            {each["pid"] for each in self.notices("started")} if self._daemons else set()
+        )
         daemons = [pid for pid in self._daemons if alive(pid)]
         for _ in range(100):
             pids = [p.pid for p in live if p.poll() is None] + [d for d in daemons if alive(d)]

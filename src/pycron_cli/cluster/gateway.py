@@ -3,21 +3,24 @@
 Calls block, and any thread may make them.
 """
 
-import http.client
 import os
 import socket
 import ssl
 import time
-from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
+import urllib3
 
+from pycron_cli.cluster import wire
+from pycron_cli.cluster.errors import EtcdError
+from pycron_cli.cluster.keyspace import Keyspace
 from pycron_cli.model.config import Cluster
+from pycron_cli.model.faults import root_cause
 from pycron_cli.model.text import one_line, with_variables
 from pycron_cli.schedule.errors import InvalidValueError
 
@@ -26,21 +29,19 @@ T = TypeVar("T")
 # A request sent during an election would hang for 7 s.
 TIMEOUT = 2.0
 _LOG_IN = "auth/authenticate"
-
-
-class EtcdError(Exception):
-    """`key` is the `[cluster]` key that is at fault, if waiting will not help."""
-
-    def __init__(self, message: str, key: str | None = None) -> None:
-        super().__init__(message)
-        self.key = key
+_CONNECTIONS = 8
+_FAILURES = (OSError, ValueError, urllib3.exceptions.HTTPError)
 
 
 class _Refusal(msgspec.Struct):
+    """The body of an answer that is not 200."""
+
     message: str = ""
 
 
 class _Token(msgspec.Struct):
+    """The answer to a login."""
+
     token: str
 
 
@@ -72,45 +73,45 @@ class Gateway:
         except ValueError:
             raise EtcdError("an etcd address is not a URL", "etcd") from None
         self.name = f"{parts.hostname}:{self._port}"
-        self._tls = _tls_context(cluster) if parts.scheme == "https" else None
+        options: dict[str, Any] = {"maxsize": _CONNECTIONS, "retries": False}
+        host = parts.hostname or "-"
+        self._pool = (
+            urllib3.HTTPSConnectionPool(
+                host, self._port, ssl_context=_tls_context(cluster), **options
+            )
+            if parts.scheme == "https"
+            else urllib3.HTTPConnectionPool(host, self._port, **options)
+        )
         self._token: str | None = None
-        self._idle: deque[http.client.HTTPConnection] = deque()
-        self._has_worked = False
-        self._streams: list[socket.socket] = []
+        self._has_worked = self._is_closed = False
+        self._streams: list[urllib3.BaseHTTPResponse] = []
 
     def call(self, path: str, request: object, answer: type[T], timeout: float = TIMEOUT) -> T:
         try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self._connect()
-        try:
-            connection.sock.settimeout(timeout)
-            body = self._send(connection, path, request).read()
+            body = self._send(path, request, timeout).read()
             # The gateway sends 64-bit numbers as strings.
             result = msgspec.json.decode(body, type=answer, strict=False)
-        except (OSError, http.client.HTTPException, msgspec.DecodeError, EtcdError) as error:
-            connection.close()
+        except _FAILURES as error:
             raise self._explained(error) from None
         self._has_worked = True
-        if connection.sock:
-            self._idle.append(connection)
         return result
 
     def stream(self, path: str, request: object, answer: type[T]) -> Iterator[T]:
         """Never ends but by an `EtcdError`, which `close` causes too."""
-        connection = self._connect()
-        self._streams.append(connection.sock)
-        decoder = msgspec.json.Decoder(answer, strict=False)
+        decoder, rest = msgspec.json.Decoder(answer, strict=False), b""
         try:
-            response = self._send(connection, path, request)
-            self._streams[-1].settimeout(None)
-            while line := response.readline():
-                yield decoder.decode(line)
+            with closing(self._send(path, request, TIMEOUT)) as response:
+                self._streams.append(response)
+                if self._is_closed:
+                    raise ConnectionResetError
+                if response.connection and response.connection.sock:  # type: ignore[attr-defined]
+                    response.connection.sock.settimeout(None)  # type: ignore[attr-defined]
+                for chunk in response.stream(None):
+                    lines, _, rest = (rest + chunk).rpartition(b"\n")
+                    yield from decoder.decode_lines(lines)
             raise ConnectionResetError
-        except (OSError, ValueError, http.client.HTTPException) as error:
+        except _FAILURES as error:
             raise self._explained(error) from None
-        finally:
-            connection.close()
 
     def log_in(self) -> None:
         if self._cluster.username:
@@ -118,48 +119,32 @@ class Gateway:
             self._token = self.call(_LOG_IN, request, _Token, 5).token
 
     def close(self) -> None:
+        self._is_closed = True
         for stream in self._streams:
-            with suppress(OSError):
-                socket.socket.shutdown(stream, socket.SHUT_RDWR)
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
-
-    def _connect(self) -> http.client.HTTPConnection:
-        host = self._url.hostname or ""
-        connection = (
-            http.client.HTTPSConnection(host, self._port, timeout=TIMEOUT, context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(host, self._port, timeout=TIMEOUT)
-        )
-        try:
-            connection.connect()
-        except (OSError, UnicodeError) as error:
-            connection.close()
-            raise self._explained(error) from None
-        return connection
+            with suppress(OSError, ValueError, RuntimeError):  # it may have ended by itself
+                stream.shutdown()
+        self._pool.close()
 
     def _send(
-        self,
-        connection: http.client.HTTPConnection,
-        path: str,
-        request: object,
-        may_log_in: bool = True,
-    ) -> http.client.HTTPResponse:
+        self, path: str, request: object, timeout: float, may_log_in: bool = True
+    ) -> urllib3.BaseHTTPResponse:
         sent = time.time()
         url = f"{self._url.path.rstrip('/')}/v3/{path}"
         headers = {"Content-Type": "application/json", "Grpc-Metadata-hasleader": "true"}
         if self._token and path != _LOG_IN:
             headers["Authorization"] = self._token
-        connection.request("POST", url, msgspec.json.encode(request), headers)
-        response = connection.getresponse()
+        response = self._pool.urlopen(
+            "POST", url, msgspec.json.encode(request), headers, redirect=False,
+            timeout=urllib3.Timeout(connect=TIMEOUT, read=timeout), preload_content=False,
+        )  # fmt: skip
         if response.status == 401 and may_log_in and "Authorization" in headers:
-            response.read()  # the token has expired, and nothing was done
+            response.drain_conn()  # the token has expired, and nothing was done
             self.log_in()
-            return self._send(connection, path, request, may_log_in=False)
+            return self._send(path, request, timeout, may_log_in=False)
         if response.status != 200:
-            raise self._refusal(response.status, response.read(2000))
-        if path != "kv/txn" and (date := response.getheader("Date")):
+            with closing(response):
+                raise self._refusal(response.status, response.read(2000))
+        if path != "kv/txn" and (date := response.headers.get("Date")):
             second = parsedate_to_datetime(date).timestamp()
             self.skew = max(sent - second - 1, 0) or min(time.time() - second, 0)
         return response
@@ -179,10 +164,8 @@ class Gateway:
             )
         return EtcdError(f"etcd at {self.name} answered HTTP {status}: {one_line(message)[:200]}")
 
-    def _explained(self, error: Exception) -> EtcdError:
-        match error:
-            case EtcdError():
-                return error
+    def _explained(self, error: BaseException) -> EtcdError:
+        match error := root_cause(error):
             case ssl.SSLCertVerificationError():
                 cause = (
                     f"the certificate of etcd at {self.name} is not trusted: {error.verify_message}"
@@ -237,3 +220,16 @@ def _tls_context(cluster: Cluster) -> ssl.SSLContext:
         )
         raise EtcdError(f"cannot load {key} {getattr(cluster, key)}: {cause}", key) from None
     return context
+
+
+def probe(cluster: Cluster, url: str) -> float:
+    """Try an endpoint without joining. Gives our clock's skew, or raises what is wrong."""
+    gateway = Gateway(cluster, url)
+    try:
+        gateway.log_in()
+        gateway.call(
+            "kv/range", wire.under(Keyspace(cluster.name).prefix) | {"count_only": True}, wire.Range
+        )
+    finally:
+        gateway.close()
+    return gateway.skew

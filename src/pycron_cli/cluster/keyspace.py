@@ -6,7 +6,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from pycron_cli.cluster.gateway import EtcdError
+from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.model.state import JobState
 
 FORMAT_VERSION = 1
@@ -23,13 +23,15 @@ class Receipt(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class SharedJob(Struct, gc=False):
+    """The value of a job's key."""
+
     v: int
     state: JobState
     receipts: dict[str, Receipt] = {}
 
 
 class Member(Struct, frozen=True):
-    """Held by a lease, so it goes when its node does."""
+    """The value of a node's key. It is held by a lease, so it goes when its node does."""
 
     v: int
     identity: str  # of its state folder: a restart may take the name over, and nobody else
@@ -39,6 +41,8 @@ class Member(Struct, frozen=True):
 
 
 class Keyspace:
+    """Spells one cluster's keys."""
+
     def __init__(self, cluster_name: str) -> None:
         self.prefix = f"/pycron/{quote(cluster_name, safe='')}/".encode()
 

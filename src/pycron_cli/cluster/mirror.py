@@ -1,9 +1,10 @@
 """This node's copy of the cluster's keys, and the claims that would change them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
+from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.cluster.keyspace import (
     FORMAT_VERSION,
     Keyspace,
@@ -23,10 +24,12 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Mirror:
+    """The keys as the snapshot, the watch and our own accepted claims have shown them."""
+
     def __init__(self, cluster_name: str, node: str) -> None:
         self.members: dict[str, Member] = {}
         self._keyspace = Keyspace(cluster_name)
-        self._node = node
+        self.node = node
         self._pairs: dict[bytes, Pair] = {}
 
     def reset(self, snapshot: Iterable[Pair]) -> None:
@@ -58,6 +61,10 @@ class Mirror:
         pair = self._pairs.get(self._keyspace.key("jobs", name))
         return decode_job(name, pair.value) if pair and pair.value else None
 
+    def own_receipt(self, name: str) -> Receipt | None:
+        shared = self.job(name)
+        return shared.receipts.get(self.node) if shared else None
+
     def write_job(self, name: str, state: JobState, receipt: Receipt) -> Write:
         before = self.job(name)
         receipts = {
@@ -65,7 +72,7 @@ class Mirror:
             for node, kept in (before.receipts.items() if before else ())
             if node in self.members or kept.at > receipt.at - _RECEIPT_KEPT
         }
-        value = _encode(SharedJob(FORMAT_VERSION, state, receipts | {self._node: receipt}))
+        value = _encode(SharedJob(FORMAT_VERSION, state, receipts | {self.node: receipt}))
         return self._write("jobs", name, value)
 
     def write_pool(self, name: str) -> Write:
@@ -73,7 +80,7 @@ class Mirror:
         return self._write("pools", name, _encode({"v": FORMAT_VERSION}))
 
     def leftovers(
-        self, jobs: Collection[str], pools: Collection[str], cutoff: float
+        self, jobs: Container[str], pools: Container[str], cutoff: float
     ) -> Iterator[Write]:
         """Deletions of what the jobfile no longer has."""
         for key, pair in self._pairs.items():
@@ -85,7 +92,11 @@ class Mirror:
 
     def leftover_job(self, name: str, cutoff: float) -> Iterator[Write]:
         """A job that no node has seen removed may belong to one that is down, so it waits."""
-        if shared := self.job(name):
+        try:
+            shared = self.job(name)
+        except EtcdError:  # what we cannot read is not ours to delete
+            return
+        if shared:
             state = shared.state
             if not state.runs and (not state.schedule_key or state.cursor < cutoff):
                 yield self._write("jobs", name, None)

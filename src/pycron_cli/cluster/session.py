@@ -1,4 +1,4 @@
-"""One spell of a node's membership, through one endpoint. Its calls block.
+"""One spell of a node's membership, through one endpoint. It speaks only through an `Endpoint`.
 
 Every claim also tests that this node's key is as the session wrote it. So joining again fences
 off whatever an earlier session sent and never heard back about: by then it has happened, and the
@@ -6,14 +6,15 @@ snapshot shows it, or it never will.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import msgspec
 
 from pycron_cli.cluster import wire
-from pycron_cli.cluster.gateway import EtcdError, Gateway
+from pycron_cli.cluster.errors import DuplicateNodeError, EtcdError
 from pycron_cli.cluster.keyspace import Keyspace, Member, decode_member
-from pycron_cli.model.config import Cluster
+
+T = TypeVar("T")
 
 LEASE = 10
 # A claim made by a clock far ahead would block its job until that time came.
@@ -25,26 +26,42 @@ _PAGE = 1000
 _SLOWEST_PAGE = 10.0
 
 
-class DuplicateNodeError(EtcdError):
-    pass
+class Endpoint(Protocol):
+    """One member of etcd. Calls block, and fail with `EtcdError`."""
+
+    name: str
+    skew: float
+
+    def call(self, path: str, request: object, answer: type[T], timeout: float = ...) -> T: ...
+    def stream(self, path: str, request: object, answer: type[T]) -> Iterator[T]: ...
+    def log_in(self) -> None: ...
+    def close(self) -> None: ...
 
 
 class Write(NamedTuple):
+    """A change to one key, if nobody else has changed it."""
+
     key: bytes
     revision: int  # that the key must still have
     value: bytes | None  # None deletes it
 
 
 class Verdicts(NamedTuple):
+    """etcd's answer to a batch of claims."""
+
     accepted: list[bool]
     revision: int  # that the accepted claims' keys now have
 
 
 class Session:
-    def __init__(self, cluster: Cluster, url: str, node: str, member: Member, first: bool) -> None:
+    """A node that has joined: its lease, its key, and a snapshot from that moment."""
+
+    def __init__(
+        self, gateway: Endpoint, cluster: str, node: str, member: Member, first: bool
+    ) -> None:
         """`first` lets it take over the name from an earlier scheduler of the same state folder."""
-        self.gateway = gateway = Gateway(cluster, url)
-        self._keyspace = Keyspace(cluster.name)
+        self.gateway = gateway
+        self._keyspace = Keyspace(cluster)
         self._key = self._keyspace.key("nodes", node)
         try:
             gateway.log_in()
@@ -120,16 +137,3 @@ def _compare_and_write(claim: list[Write]) -> wire.Operation:
         wire.delete(key) if value is None else wire.put(key, value) for key, _, value in claim
     ]
     return wire.nested(wire.txn(tests, writes))
-
-
-def probe(cluster: Cluster, url: str) -> float:
-    """Try an endpoint without joining. Gives our clock's skew, or raises what is wrong."""
-    gateway = Gateway(cluster, url)
-    try:
-        gateway.log_in()
-        gateway.call(
-            "kv/range", wire.under(Keyspace(cluster.name).prefix) | {"count_only": True}, wire.Range
-        )
-    finally:
-        gateway.close()
-    return gateway.skew

@@ -11,54 +11,76 @@ Operation = dict[str, Any]
 
 
 class Pair(Struct, gc=False):
+    """A key and its value."""
+
     key: bytes
     mod_revision: int = 0
     value: bytes = b""
 
 
 class Header(Struct):
+    """The revision at which etcd answered."""
+
     revision: int = 0
 
 
 class Range(Struct):
+    """A page of keys."""
+
     header: Header = field(default_factory=Header)
     kvs: list[Pair] = []
     more: bool = False
 
 
 class Nested(Struct, gc=False):
+    """The result of a transaction inside another."""
+
     succeeded: bool = False
 
 
 class Response(Struct, gc=False):
+    """The result of one operation."""
+
     response_txn: Nested = field(default_factory=Nested)
 
 
 class Txn(Struct):
+    """The result of a transaction."""
+
     header: Header = field(default_factory=Header)
     succeeded: bool = False
     responses: list[Response] = []
 
 
 class Lease(Struct):
+    """A lease, and how long it has left."""
+
     id: int = field(default=0, name="ID")
     seconds: int = field(default=0, name="TTL")  # a dead lease's keepalive has none
 
 
 class KeepAlive(Struct):
+    """The answer to a keepalive."""
+
     result: Lease
 
 
 class Event(Struct, gc=False):
+    """One change to a key."""
+
     kv: Pair  # with no value when it is a deletion
 
 
 class Watched(Struct):
+    """The changes of one revision or more."""
+
     canceled: bool = False  # as after a compaction, though the stream stays open
     events: list[Event] = []
 
 
 class WatchLine(Struct):
+    """A line of a watch's stream."""
+
     result: Watched | None = None
 
 

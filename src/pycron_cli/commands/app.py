@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
-from pycron_cli.runtime.system import undo_locale_coercion
+from pycron_cli.system.locale import undo_locale_coercion
 
 if TYPE_CHECKING:
     from typer.core import TyperGroup

@@ -59,8 +59,9 @@ def _try_etcd(reading: Reading, cluster: Cluster) -> None:
     """An endpoint that is down may be back in a moment. One that refuses us will not relent."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from pycron_cli.cluster.gateway import EtcdError, filled_in
-    from pycron_cli.cluster.session import MOST_SKEW, probe
+    from pycron_cli.cluster.errors import EtcdError
+    from pycron_cli.cluster.gateway import filled_in, probe
+    from pycron_cli.cluster.session import MOST_SKEW
 
     main = reading.documents[0]
     try:

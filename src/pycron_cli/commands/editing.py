@@ -26,7 +26,7 @@ from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.render.terminal import say, short_path, show_diagnostics
 from pycron_cli.render.times import local_time, relative
-from pycron_cli.runtime.client import NotRunningError
+from pycron_cli.runtime.control.client import NotRunningError
 
 
 def init_command(file: File = None, config: ConfigFile = None, state_dir: StateDir = None) -> None:

@@ -15,7 +15,7 @@ from pycron_cli import __version__
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, USAGE, CommandError
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.render.terminal import complain, show_diagnostics
-from pycron_cli.runtime.client import NoAnswerError, NotRunningError, RequestError
+from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.store.folder import StoreError
 

@@ -14,7 +14,7 @@ from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
 from pycron_cli.render.history import history_table, show_stats
 from pycron_cli.render.terminal import aside, print_json, say_lines
-from pycron_cli.reports.history import Query, history
+from pycron_cli.reports.history import Query, past_runs
 from pycron_cli.reports.statistics import statistics
 
 
@@ -48,11 +48,11 @@ def history_command(
     )
     most = option("-n", count, integer(0)) if count else None if since else 20
     if stats:
-        figures = statistics(location.used_folder(), query)
+        figures = statistics(location.history, query)
         found = bool(figures)
         show_stats(figures, json)
     else:
-        records = iter(history(location.used_folder(), query, most))
+        records = iter(past_runs(location.history, query, most))
         first = list(islice(records, 1))
         found = bool(first)
         if json:

@@ -12,7 +12,7 @@ from pycron_cli.jobfile.values import duration_from
 from pycron_cli.model.control import Affected, Cancel, Pause, Request, Resume
 from pycron_cli.model.text import plural
 from pycron_cli.render.terminal import print_json, say
-from pycron_cli.runtime.client import ask
+from pycron_cli.runtime.control.client import ask
 from pycron_cli.schedule.spans import format_span
 
 Jobs = Annotated[list[str] | None, Argument(metavar="[JOB]...", help="The jobs' names.")]

@@ -18,6 +18,7 @@ from pycron_cli.store.folder import StateFolder, StoreError, default_path
 if TYPE_CHECKING:
     from pycron_cli.jobfile.load import Reading
     from pycron_cli.reports.overview import Overview
+    from pycron_cli.store.history import History
 
 LOCAL_FILE, USER_FILE = "jobs.toml", "~/.config/pycron/jobs.toml"
 
@@ -63,6 +64,12 @@ class Location:
                 raise CommandError(f"there is no state folder {self.folder.path}")
             self.reading  # noqa: B018 - raises if there is no such jobfile
         return self.folder
+
+    @cached_property
+    def history(self) -> "History":
+        from pycron_cli.store.history import History
+
+        return History(self.used_folder())
 
     def overview(self, job: str | None = None) -> "Overview":
         from pycron_cli.reports.overview import overview

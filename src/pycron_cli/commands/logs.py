@@ -37,8 +37,8 @@ def logs_command(
     Example: pycron logs backup -f
     """
     location = Location(config, state_dir)
-    follower, printer = Follower(location.used_folder(), job), OutputPrinter(job, raw, json)
-    attempts = attempts_of(location.folder, job, run)
+    follower, printer = Follower(location.history, job), OutputPrinter(job, raw, json)
+    attempts = attempts_of(location.history, job, run)
     if not attempts:
         location.check_known(job)
         if run or not follow:

@@ -67,7 +67,7 @@ def next_command(
         if file or job:
             raise CommandError("--cron previews one expression, so it takes no jobfile or job")
         timetable = Calendar(zone, NO_LIMITS, (option("--cron", cron, parse_cron),))
-        jobs: Iterable[Job] = [Job("", "", "", zone, timetable=timetable)]
+        jobs: Iterable[Job] = [Job("", "", "", zone, trigger=timetable)]
         if not json:
             say((timetable.text, "bold"), f" runs {describe(timetable)} ({zone.name}).\n")
     else:

@@ -1,6 +1,7 @@
 """Starting and stopping the scheduler: `run`, `start`, `stop`, `restart` and `reload`."""
 
 import os
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -13,6 +14,7 @@ from pycron_cli.commands.location import Location, file_or_job
 from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
 from pycron_cli.model.config import Config, Source
 from pycron_cli.model.control import (
+    NOT_UNDERSTOOD,
     Affected,
     Reload,
     Reloaded,
@@ -23,8 +25,8 @@ from pycron_cli.model.control import (
 )
 from pycron_cli.model.text import plural
 from pycron_cli.render.terminal import aside, print_json, say, short_path, show_diagnostics
-from pycron_cli.runtime.client import NoAnswerError, NotRunningError, ask
-from pycron_cli.runtime.launch import Plan, run_here, start_daemon
+from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError, ask
+from pycron_cli.runtime.daemon.launch import Plan, run_here, start_daemon
 from pycron_cli.store.folder import StateFolder
 
 _MOST_WARNINGS = 5
@@ -59,7 +61,7 @@ def run_command(
     else:
         run_here(
             _checked(location.source),
-            Plan(location.folder.path, "json" if json else "text", quiet, once),
+            Plan(location.source, location.folder.path, "json" if json else "text", quiet, once),
         )
 
 
@@ -92,7 +94,18 @@ def stop_command(
     Example: pycron stop --now
     """
     folder = _whole_file("cancel", *file_or_job(file, config, state_dir)).folder
-    running = sorted({each.job for each in ask(folder, Stop(now)) if isinstance(each, Affected)})
+    awaited_revival = folder.awaits_revival()
+    if not folder.is_locked():
+        folder.cancel_revival()
+    try:
+        running = sorted(
+            {each.job for each in ask(folder, Stop(now)) if isinstance(each, Affected)}
+        )
+    except NotRunningError:
+        folder.cancel_revival()
+        if not awaited_revival:
+            raise
+        running = []
     if running and not json:
         how = "Ending {}." if now else "Waiting for {} to end; `pycron stop --now` ends them."
         say(how.format(", ".join(running)))
@@ -121,16 +134,21 @@ def restart_command(
     """
     location = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
     try:
-        (old,) = ask(location.folder, Restart(dict(os.environ)))
+        old = _view(location.folder)
     except NotRunningError:
         return _start(location, json)
+    loaded = _checked(old.source)
+    try:
+        list(ask(location.folder, Restart(dict(os.environ), sys.executable)))
+    except RequestError as error:
+        if error.failure.message != NOT_UNDERSTOOD:
+            raise
+        _kill(old, location.folder)
+        return _start_daemon(loaded, location.folder, json, "Restarted")
     deadline = time.monotonic() + _SLOWEST_RESTART
     while time.monotonic() < deadline:
         with suppress(NoAnswerError):
-            if (
-                isinstance(old, SchedulerView)
-                and (new := _view(location.folder)).since != old.since
-            ):
+            if (new := _view(location.folder)).since != old.since:
                 return _announce("Restarted", new, location.folder, json)
         time.sleep(0.02)
     raise CommandError(f"the scheduler has not come back; see {location.folder.daemon_log}", FAILED)
@@ -197,9 +215,31 @@ def _checked(source: Source) -> Config:
 
 
 def _start(location: Location, json: bool) -> None:
-    if error := start_daemon(_checked(location.source), location.folder):
+    _start_daemon(_checked(location.source), location.folder, json, "Started")
+
+
+def _start_daemon(config: Config, folder: StateFolder, json: bool, verb: str) -> None:
+    if error := start_daemon(config, folder):
         raise CommandError(error, FAILED)
-    _announce("Started", _view(location.folder), location.folder, json)
+    _announce(verb, _view(folder), folder, json)
+
+
+def _kill(old: SchedulerView, folder: StateFolder) -> None:
+    """For a scheduler too old to hand over. Its jobs outlive it, and the next one adopts them."""
+    if not (old.daemon and _is_ours(old.pid, folder)):
+        fix = "stop it and start it again, in the way that it was started"
+        raise CommandError(f"pycron {old.version} cannot hand over to this one; {fix}", FAILED)
+    os.kill(old.pid, signal.SIGKILL)
+    folder.wait_until_unlocked()
+
+
+def _is_ours(pid: int, folder: StateFolder) -> bool:
+    """A scheduler in a container gives a pid that means something else out here."""
+    if os.stat(folder.socket).st_uid != os.geteuid():
+        return False
+    with suppress(FileNotFoundError), open(f"/proc/{pid}/cmdline", "rb") as file:
+        return b"pycron_cli.runtime" in file.read()
+    return not os.path.exists("/proc/self")
 
 
 def _view(folder: StateFolder) -> SchedulerView:

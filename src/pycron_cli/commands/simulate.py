@@ -72,7 +72,7 @@ def simulate_command(
 
 
 def _durations(location: Location, given: list[str]) -> dict[str, float]:
-    past = statistics(location.folder, Query())
+    past = statistics(location.history, Query())
     medians = {name: stats.durations.percentiles(0.5)[0] for name, stats in past.items()}
     durations = {name: median for name, median in medians.items() if median is not None}
     for pair in given:

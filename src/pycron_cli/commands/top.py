@@ -16,7 +16,7 @@ from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System
 from pycron_cli.render.status import as_json
 from pycron_cli.render.terminal import print_json, say_lines, styled
 from pycron_cli.render.top import screen
-from pycron_cli.reports.history import Query, history
+from pycron_cli.reports.history import Query, past_runs
 
 _SNAPSHOT_HEIGHT = 40
 
@@ -77,5 +77,5 @@ def _single_keys() -> Iterator[None]:
 
 
 def _screen(location: Location, job: str | None, height: int) -> list[str]:
-    last_runs = partial(history, location.folder, Query(job))
+    last_runs = partial(past_runs, location.history, Query(job))
     return screen(location.overview(job), last_runs, height, time.time())

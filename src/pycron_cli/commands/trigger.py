@@ -22,7 +22,8 @@ from pycron_cli.render.output import OutputPrinter
 from pycron_cli.render.terminal import aside, print_json, say
 from pycron_cli.render.times import local_time
 from pycron_cli.reports.following import Follower, is_last_word
-from pycron_cli.runtime.client import NoAnswerError, NotRunningError, RequestError, ask
+from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError, ask
+from pycron_cli.store.history import History
 
 _TIMED_OUT = 124  # as timeout(1) has it
 _ASK_EVERY = 2.0
@@ -62,7 +63,7 @@ def trigger_command(
     printer, due = OutputPrinter(job, raw, json), _due(delay, at)
     if local:
         raise Exit(_exit_status(_run_here(location, job, variables, printer)))
-    follower = Follower(location.folder, job)
+    follower = Follower(History(location.folder), job)
     try:
         (run,) = ask(location.folder, Trigger(job, due, variables))
     except NotRunningError:
@@ -129,8 +130,8 @@ def _run_here(
     location: Location, name: str, variables: Variables, printer: OutputPrinter
 ) -> Record:
     from pycron_cli.jobfile.load import read
+    from pycron_cli.runtime.attempts.local import run_locally
     from pycron_cli.runtime.identity import node_name
-    from pycron_cli.runtime.local import run_locally
 
     location.reading = read(location.source, to_run=True)
     job = location.job(name)

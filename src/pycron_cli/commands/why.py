@@ -17,7 +17,7 @@ from pycron_cli.render.terminal import print_json
 from pycron_cli.render.why import show_explanation
 from pycron_cli.reports.history import attempts_of
 from pycron_cli.reports.why import Subject, explain
-from pycron_cli.runtime.client import RequestError
+from pycron_cli.runtime.control.client import RequestError
 
 
 def why_command(
@@ -38,7 +38,7 @@ def why_command(
     location, now = Location(config, state_dir, system), time.time()
     subject = _subject(location, job)
     asked = read_time("TIME", " ".join(when), subject.zone, now, "ago") if when else None
-    found = explain(location.folder, subject, asked, now)
+    found = explain(location.history, subject, asked, now)
     if json:
         words = [*found.preface, *map(phrase, found.records), *found.remarks]
         slot = None if found.slot is None else subject.zone.iso(found.slot)
@@ -61,7 +61,7 @@ def _subject(location: Location, name: str) -> Subject:
     except JobfileError:
         config = None
     job = next((each for each in config.jobs if each.name == name), None) if config else None
-    if not job and not attempts_of(folder, name, None):
+    if not job and not attempts_of(location.history, name, None):
         location.check_known(name)
     try:
         found = location.overview(name)

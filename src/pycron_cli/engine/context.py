@@ -4,7 +4,7 @@ import math
 from binascii import crc32
 from collections.abc import Callable
 
-from pycron_cli.engine.effects import Effect
+from pycron_cli.model.effects import Effect
 from pycron_cli.model.records import MissCause
 
 # By rank, in seconds. The first choice has time to claim a burst before the others add to the load.
@@ -12,6 +12,8 @@ _STEP_IN = (0.0, 0.5, 0.65, 0.8)
 
 
 class Context:
+    """The node that decides, what it knows of the others, and what it has decided so far."""
+
     def __init__(self, node: str, seed: str, boot: str, new_id: Callable[[], str]) -> None:
         self.node = node
         self.seed = seed  # of jitter: the machine, or the cluster
@@ -20,6 +22,8 @@ class Context:
         self.live_nodes: frozenset[str] = frozenset({node})
         self.horizon = math.inf  # `run --once` lets nothing fall due after it
         self.changed: dict[str, tuple[Effect, ...]] = {}
+        self.effects: list[Effect] = []  # those that depend on no change
+        self.own_attempts: set[str] = set()  # by key: those found here, or claimed by this node
         self._absence: tuple[float, float, MissCause] = (0.0, 0.0, "late")
 
     def was_absent(self, start: float, end: float, cause: MissCause) -> None:

@@ -1,237 +1,286 @@
-"""The scheduler's mind. Tell it what happened and when; `decide` says what to do about it."""
+"""The one door into the engine: `handle` takes events, and `decide` says what follows."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from pycron_cli.engine.agenda import Agenda
 from pycron_cli.engine.context import Context
-from pycron_cli.engine.effects import Change, Effect, Exit, Launch, Prepare, Refused
 from pycron_cli.engine.entry import LARGE_STEP, Entry
-from pycron_cli.engine.line import Line
-from pycron_cli.engine.timers import Timers
-from pycron_cli.model.job import Job, Variables
-from pycron_cli.model.records import Finish
-from pycron_cli.model.slots import whole_milliseconds
-from pycron_cli.model.state import JobState, Pause, Phase, Run
+from pycron_cli.engine.job_events import Unconfirmed, apply
+from pycron_cli.engine.view import EngineView
+from pycron_cli.model import events, notices
+from pycron_cli.model.effects import Answer, Change, Decision, Effect, End, Launch, Release
+from pycron_cli.model.events import Event, JobEvent, Requested
+from pycron_cli.model.job import Job
+from pycron_cli.model.records import Start, notice
+from pycron_cli.model.state import JobState
 from pycron_cli.schedule.zone import UTC_ZONE
 
 
 class Engine:
-    def __init__(self, context: Context, notice: float = 0.0, clustered: bool = False) -> None:
-        """`notice` is how long before a slot to offer it for preparation."""
-        self.context = context
-        self.entries: dict[str, Entry] = {}
-        self.stopping = False
-        self._notice = notice
-        self._clustered = clustered
-        self._timers = Timers(self.entries)
-        self._line = Line(context.node, self.entries)
-        self._dependents: dict[str, set[str]] = {}
-        self._stirred: dict[str, Entry] = {}  # to be advanced at the next decision
-        self._preparations: list[Prepare] = []
+    """Decides what runs and when. It has no clock, file or socket, and does nothing itself."""
 
-    # The jobfile.
-
-    def configure(self, max_parallel: int, pools: Mapping[str, int]) -> None:
-        self._line.max_parallel, self._line.pools = max_parallel, pools
-
-    def put(self, job: Job, order: int, now: float, state: JobState | None = None) -> None:
-        """Add or redefine a job. `state` is what an earlier scheduler left."""
-        shared = self._clustered and not job.runs_on_every_node
-        entry = self.entries.get(job.name)
-        if entry is None:
-            entry = self.entries[job.name] = Entry(
-                self.context, job, state or JobState(), shared, now
-            )
-            if not shared:
-                entry.rewind(entry.state.cursor - now, now)
-        elif job != entry.job or entry.removed:
-            self._advance(entry, now)
-            entry.redefine(job, now)
-        entry.order, entry.removed = order, False
-        for upstream in job.after_success:
-            self._dependents.setdefault(upstream, set()).add(job.name)
-        self._stirred[job.name] = entry
-
-    def remove(
-        self, name: str, now: float, state: JobState | None = None, shared: bool = False
+    def __init__(
+        self,
+        node: str,
+        seed: str,
+        boot: str,
+        new_id: Callable[[], str],
+        lead: float = 0.0,
+        clustered: bool = False,
     ) -> None:
-        """The entry stays, switched off: it may have a run going, or come back."""
-        known = self.entries.get(name)
-        if known:
-            job = replace(known.job, enabled=False, retries=0)
-        else:  # only its state is left
-            job = Job(name, "", "/", UTC_ZONE, enabled=False, scope="cluster" if shared else "node")
-        self.put(job, 0, now, state)
-        self.entries[name].removed = True
+        """`seed` fixes the jitter, and `lead` is how long before a slot to ask for a `Prepare`."""
+        self._context = Context(node, seed, boot, new_id)
+        self._clustered = clustered
+        self._entries: dict[str, Entry] = {}
+        self._agenda = Agenda(self._context, self._entries, lead)
+        self._unconfirmed = Unconfirmed()
+        self._wanted: list[str] = []
+        self._forgotten: list[str] = []
+        self.view = EngineView(self._entries)
 
-    def forget_removed(self, now: float) -> list[str]:
-        """Drop removed jobs whose slots no clock step could bring round again."""
-        names = [
-            name
-            for name, entry in self.entries.items()
-            if entry.removed
-            and not (entry.state.runs or entry.state.backlog or name in self.context.changed)
-            and entry.state.cursor < now - LARGE_STEP
-        ]
-        for name in names:
-            del self.entries[name]
-            self._stirred.pop(name, None)
-        return names
+    def handle(self, event: Event, now: float) -> None:  # noqa: C901 - a flat table
+        match event:
+            case events.AttemptEnded():
+                self._end_attempt(event, now)
+            case events.StateRead():
+                self._take_state(event, now)
+            case events.Accepted(change):
+                self._confirm(change)
+            case events.NodesChanged(nodes):
+                self._set_nodes(nodes)
+            case events.Disconnected():
+                self._hold_shared_jobs()
+            case events.LimitsSet(max_parallel, pools):
+                self._agenda.queue.max_parallel, self._agenda.queue.pools = max_parallel, pools
+            case events.JobsLoaded():
+                self._load(event, now)
+            case events.JobRemoved():
+                self._remove(event, now)
+            case events.RemovedJobsExpired():
+                self._forget_removed(now)
+            case events.RunFound():
+                self._recover(event, now)
+            case events.SchedulerStarted():
+                self._start(event, now)
+            case events.SchedulerStopping():
+                self._agenda.stopping = True
+            case events.ClockStepped(seconds):
+                self._step_clock(seconds, now)
+            case events.WasAbsent(since, cause):
+                self._context.was_absent(since, now, cause)
+            case events.StateDeleted():
+                for entry in self._local_entries():
+                    entry.changed()
+            case events.Withdrawn(request):
+                self._unconfirmed.withdraw(request)
+            case _:
+                self._submit(event, now)
 
-    # Events.
-
-    def start_with_scheduler(self, name: str, now: float) -> None:
-        self._current(name, now).start_with_scheduler(now)
-
-    def report(self, name: str, run: Run, end: Exit, now: float) -> Finish:
-        """The record of an attempt's end. The caller logs it, and passes it to `conclude`."""
-        return self.entries[name].report(run, end, now)
-
-    def conclude(self, finish: Finish, now: float) -> None:
-        self._stir(finish.job).conclude(finish, now)
-        self._stir_dependents(finish.job)
-
-    def give_up(self, name: str, run_id: str, why: str, now: float) -> None:
-        entry = self._stir(name)
-        if (run := entry.state.find(run_id)) and run.phase == "running":
-            entry.give_up(run, why, now)
-
-    def clock_stepped(self, step: float, now: float) -> None:
-        if step > 0:
-            self.context.was_absent(now - step - 1, now, "asleep")
-        for name, entry in self.entries.items():
-            if not entry.shared:
-                entry.shift_spans(step)
-                entry.rewind(-step, now)
-                if name in self.context.changed:
-                    self._stirred[name] = entry
-
-    # Requests.
-
-    def trigger(self, name: str, run_id: str, at: float | None, env: Variables, now: float) -> None:
-        entry = self._current(name, now)
-        due = whole_milliseconds(now if at is None else at)
-        run = Run(run_id, "manual", due, due, "booked", env=env)
-        if at is not None:
-            entry.add(run)
-        elif blocker := entry.blocker(run):
-            overlap = entry.job.overlap
-            raise Refused(
-                f'run {blocker.id} of {name} is {blocker.phase}, and overlap is "{overlap}"'
-            )
-        else:
-            entry.admit(run, now)
-
-    def pause(self, name: str, until: float | None, now: float) -> None:
-        self._current(name, now).set_pause(Pause(until))
-
-    def resume(self, name: str, now: float, reset: bool = False) -> None:
-        entry = self._current(name, now)
-        if entry.state.pause:
-            entry.set_pause(None)
-        if reset:
-            entry.reset(now)
-
-    def cancel(self, name: str, run_id: str | None, now: float) -> list[tuple[str, Phase]]:
-        entry = self._current(name, now)
-        runs = [run for run in entry.state.runs if run_id in (None, run.id)]
-        for run in runs:
-            entry.cancel(run, "cancelled by request", now)
-        if run_id is None:
-            entry.drop_backlog(len(entry.state.backlog), now, "backlog")
-        return [(run.id, run.phase) for run in runs]
-
-    # The cluster.
-
-    def hold(self, name: str) -> None:
-        self._stir(name).held = True
-
-    def release(self, name: str, state: JobState | None = None) -> None:
-        """The cluster has accepted the job's change, or else has this state for it."""
-        entry = self._stir(name)
-        entry.held = False
-        if state is not None:
-            entry.state = state
-            self._line.update(entry)
-            self._stir_dependents(name)
-        entry.published |= entry.state.schedule_key == entry.key
-
-    def set_live_nodes(self, nodes: Iterable[str]) -> None:
-        self.context.live_nodes = frozenset(nodes)
-        self._stirred |= {n: e for n, e in self.entries.items() if e.shared and e.state.runs}
-
-    # Decisions.
-
-    def decide(self, now: float) -> list[Change]:
+    def decide(self, now: float) -> Decision:
         """Settle all that is due. Commit each change's state before acting on its effects."""
-        for entry in self._timers.expire(min(now, self.context.horizon)):
-            self._stirred[entry.job.name] = entry
-        stirred, self._stirred = self._stirred, {}
-        for entry in stirred.values():
-            self._advance(entry, now)
-        for entry, run in () if self.stopping else self._line.admissions():
-            entry.start(run, now)
-            if run.attempt == 1 and entry.job.after_success:
-                entry.note_marks(self.entries)
-            self._line.update(entry)
-            self._set_timer(entry, now)
-        changed, self.context.changed = self.context.changed, {}
-        return [self._change(self.entries[name], effects) for name, effects in changed.items()]
-
-    def take_preparations(self) -> list[Prepare]:
-        taken, self._preparations = self._preparations, []
-        return taken
+        self._agenda.settle(now)
+        context = self._context
+        changes = [self._change(name, effects) for name, effects in context.changed.items()]
+        decision = Decision(changes, context.effects, self._wanted, self._forgotten)
+        context.changed, context.effects, self._wanted, self._forgotten = {}, [], [], []
+        return decision
 
     def next_wake(self) -> float:
         """When `decide` next has something to do, unless an event comes first."""
-        wake = self._timers.soonest()
-        return wake if wake <= self.context.horizon else math.inf
+        return self._agenda.next_wake()
 
-    @property
-    def running_here(self) -> int:
-        return self._line.running_here
-
-    def _change(self, entry: Entry, effects: tuple[Effect, ...]) -> Change:
+    def _change(self, name: str, effects: tuple[Effect, ...]) -> Change:
+        entry = self._entries[name]
         entry.held = entry.shared
         launches = entry.job.pool and any(isinstance(effect, Launch) for effect in effects)
-        pool = entry.job.pool if launches else None
-        return Change(entry.job.name, entry.state, effects, entry.shared, pool)
+        return Change(
+            name, entry.state, effects, entry.shared, entry.job.pool if launches else None
+        )
 
-    def _stir(self, name: str) -> Entry:
-        entry = self._stirred[name] = self.entries[name]
-        return entry
+    def _local_entries(self) -> list[Entry]:
+        return [entry for entry in self._entries.values() if not entry.shared]
 
-    def _stir_dependents(self, name: str) -> None:
-        for dependent in sorted(self._dependents.get(name, ())):
-            if dependent in self.entries:
-                self._stir(dependent)
+    # The jobfile.
 
-    def _current(self, name: str, now: float) -> Entry:
-        """The entry, with everything that fell due before this event already settled."""
-        entry = self._stir(name)
-        if entry.wake <= now or entry.aimed_from is None or entry.shared:
-            self._advance(entry, now)
-        return entry
+    def _load(self, event: events.JobsLoaded, now: float) -> None:
+        schedules = {}
+        for order, job in enumerate(event.jobs, event.position):
+            known, state = self._entries.get(job.name), event.states.get(job.name)
+            before = known.key if known else state.schedule_key if state else None
+            entry = self._put(job, state, now)
+            entry.order, entry.removed = order, False
+            if entry.key != before:
+                schedules[job.name] = job.when if job.enabled else "disabled"
+        if schedules:
+            self._context.effects.append(notice(now, notices.Schedules(schedules)))
 
-    def _advance(self, entry: Entry, now: float) -> None:
-        if not (entry.held or self.stopping):
-            entry.advance(now, self.entries)
-        self._line.update(entry)
-        self._set_timer(entry, now)
-
-    def _set_timer(self, entry: Entry, now: float) -> None:
-        wake = math.inf if entry.held or self.stopping else entry.next_event()
-        if entry.shared and wake < math.inf:
-            deference = self.context.deference(entry.job.name, wake, entry.period())
-            if deference:
-                self._timers.set(entry, wake + deference)
-                return
-        unprepared = wake == entry.due < math.inf and not (entry.next_id or entry.state.pause)
-        if self._notice and unprepared:
-            if wake - self._notice > now:
-                wake -= self._notice
+    def _put(self, job: Job, state: JobState | None, now: float) -> Entry:
+        entry = self._entries.get(job.name)
+        if entry is None:
+            shared = self._clustered and not job.runs_on_every_node
+            entry = Entry(self._context, job, state or JobState(), shared, now)
+            self._entries[job.name] = entry
+            if shared:
+                self._wanted.append(job.name)
             else:
-                self._preparations.append(Prepare(entry.job, entry.foresee()))
-        self._timers.set(entry, wake)
+                entry.rewind(entry.state.cursor - now, now)
+        elif job != entry.job or entry.removed:
+            self._agenda.advance(entry, now)
+            entry.redefine(job, now)
+        self._agenda.add(entry)
+        return entry
+
+    def _remove(self, event: events.JobRemoved, now: float) -> None:
+        """The entry stays, switched off: it may have a run going, or come back."""
+        if known := self._entries.get(event.job):
+            job = replace(known.job, enabled=False, retries=0)
+        else:
+            job = Job(event.job, "", "/", UTC_ZONE, enabled=False)
+            job = replace(job, scope="cluster" if event.shared else "node")
+        self._put(job, event.state, now).removed = True
+
+    def _forget_removed(self, now: float) -> None:
+        """Drop removed jobs whose slots no clock step could bring round again."""
+        for name, entry in list(self._entries.items()):
+            state = entry.state
+            if entry.removed and state.cursor < now - LARGE_STEP:
+                undecided = name in self._context.changed or name in self._unconfirmed
+                if not (state.runs or state.backlog or undecided):
+                    del self._entries[name]
+                    self._agenda.forget(name)
+                    self._forgotten.append(name)
+
+    # The scheduler and its clock.
+
+    def _start(self, event: events.SchedulerStarted, now: float) -> None:
+        context = self._context
+        context.was_absent(-math.inf, now, "down")
+        context.horizon = now if event.once else math.inf
+        for entry in self._local_entries():
+            if entry.job.name in event.once_shared:  # other nodes ran its slots
+                entry.state.cursor = max(entry.state.cursor, now)
+                entry.changed()
+            for run in entry.state.runs_in("running"):
+                if run.key not in context.own_attempts:
+                    entry.give_up(run, event.lost, now)
+            self._repeat_endings(entry)
+        for name, entry in self._entries.items():
+            if event.state_was_corrupt and entry.job.on_boot and not entry.job.on_start:
+                entry.state.boot = context.boot  # it may well have run
+            if entry.job.on_start or entry.job.on_boot:
+                self._submit(events.StartDue(name), now)
+
+    def _step_clock(self, seconds: float, now: float) -> None:
+        self._context.effects.append(notice(now, notices.ClockStep(round(seconds, 3))))
+        if seconds > 0:
+            self._context.was_absent(now - seconds - 1, now, "asleep")
+        for entry in self._local_entries():
+            entry.shift_spans(seconds)
+            entry.rewind(-seconds, now)
+            if entry.job.name in self._context.changed:
+                self._agenda.touch(entry)
+
+    # Processes.
+
+    def _recover(self, event: events.RunFound, now: float) -> None:
+        if event.job not in self._entries:
+            self._remove(events.JobRemoved(event.job), now)
+        entry, run = self._entries[event.job], event.run
+        if not entry.shared:
+            entry.recover(run, event.certain, now)
+            self._agenda.touch(entry)
+        if event.certain if entry.shared else entry.is_running(run):
+            self._context.own_attempts.add(run.key)
+        else:
+            self._context.effects.append(Release(run.id, run.attempt))
+
+    def _end_attempt(self, event: events.AttemptEnded, now: float) -> None:
+        """The record is this node's to write, whatever a cluster then makes of it."""
+        entry = self._entries.get(event.job)
+        if entry and entry.is_running(event.run):
+            finish = entry.report(event.run, event.exit, now)
+            self._context.effects.append(finish)
+            ended = min(event.exit.ended or now, now)
+            self._submit(events.FinishLogged(event.job, finish, ended), now)
+        else:
+            self._context.effects.append(Release(event.run.id, event.run.attempt))
+
+    def _repeat_endings(self, entry: Entry) -> None:
+        """A run may have been cancelled through another node, or an earlier scheduler."""
+        for run in entry.state.runs:
+            if run.ending and run.key in self._context.own_attempts:
+                self._context.effects.append(End(run.id, run.ending))
+
+    # One job's state.
+
+    def _submit(self, submitted: JobEvent | Requested, now: float) -> None:
+        name = submitted.event.job if isinstance(submitted, Requested) else submitted.job
+        entry = self._entries[name]
+        if entry.shared:
+            self._unconfirmed.add(name, submitted)
+            self._apply_unconfirmed(entry, now)
+        else:
+            self._apply(entry, submitted, now)
+
+    def _apply_unconfirmed(self, entry: Entry, now: float) -> None:
+        for submitted in () if entry.held else self._unconfirmed.take_waiting(entry.job.name):
+            if self._apply(entry, submitted, now):
+                self._unconfirmed.mark_applied(entry.job.name, submitted)
+
+    def _apply(self, entry: Entry, submitted: JobEvent | Requested, now: float) -> bool:
+        event = submitted.event if isinstance(submitted, Requested) else submitted
+        self._agenda.touch(entry)
+        if isinstance(event, events.FinishLogged):  # a run that has ended must not block a slot
+            self._agenda.touch_followers(event.job)
+        elif entry.wake <= now or entry.aimed_from is None or entry.shared:
+            self._agenda.advance(entry, now)  # what fell due before the event comes first
+        refusal = apply(entry, event, now)
+        answers = [Answer(submitted.ticket, refusal)] if isinstance(submitted, Requested) else []
+        if refusal:
+            self._context.effects += answers
+        else:
+            entry.changed(*answers)
+        return not refusal
+
+    # The cluster.
+
+    def _confirm(self, change: Change) -> None:
+        self._unconfirmed.confirm(change.name)
+        for effect in change.effects:
+            if isinstance(effect, Start):
+                self._context.own_attempts.add(f"{effect.run}.{effect.attempt}")
+            elif isinstance(effect, Release):
+                self._context.own_attempts.discard(f"{effect.run_id}.{effect.attempt}")
+
+    def _take_state(self, event: events.StateRead, now: float) -> None:
+        entry = self._entries.get(event.job)
+        if not (entry and entry.shared):
+            return
+        self._context.changed.pop(event.job, None)  # decided on a state that is no longer etcd's
+        # A job that etcd does not know has missed nothing, whatever this node remembers.
+        entry.state = event.state or JobState(cursor=max(now, entry.state.cursor))
+        entry.held = event.held
+        entry.published |= entry.state.schedule_key == entry.key
+        self._agenda.queue.update(entry)
+        self._agenda.touch(entry)
+        self._agenda.touch_followers(event.job)
+        self._repeat_endings(entry)
+        if not event.held:
+            self._unconfirmed.rewind(event.job)
+            self._apply_unconfirmed(entry, now)
+
+    def _set_nodes(self, nodes: frozenset[str]) -> None:
+        self._context.live_nodes = nodes
+        for entry in self._entries.values():
+            if entry.shared and entry.state.runs:
+                self._agenda.touch(entry)
+
+    def _hold_shared_jobs(self) -> None:
+        for name, entry in self._entries.items():
+            if entry.shared:
+                entry.held = True
+                self._context.changed.pop(name, None)
+                self._agenda.touch(entry)

@@ -3,13 +3,18 @@
 import math
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
+from pycron_cli.engine.catch_up import MAX_BACKLOG, Stretch, plan_catch_up, stretch, stretches
 from pycron_cli.engine.context import Context
+from pycron_cli.engine.outcomes import start_record
 from pycron_cli.engine.runs import Runs
-from pycron_cli.engine.triage import MAX_BACKLOG, Stretch, stretch, stretches, triage
+from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job
-from pycron_cli.model.records import MissCause, SkipReason, Trigger
+from pycron_cli.model.records import MissCause, SkipReason, TriggerName
 from pycron_cli.model.slots import due_time, next_slot, whole_milliseconds
 from pycron_cli.model.state import JobState, Pause, Run
+from pycron_cli.model.triggers import FixedDelay
 from pycron_cli.schedule.limits import TICK
 from pycron_cli.schedule.timetable import Timetable
 
@@ -19,7 +24,10 @@ LARGE_STEP = 3 * 3600.0
 
 
 class Entry(Runs):
-    """`advance` looks only at the state and the time, so it may be called at any moment."""
+    """A job in the engine: its runs, and the slots that it has yet to settle.
+
+    `advance` looks only at the state and the time, so it may be called at any moment.
+    """
 
     __slots__ = (
         "aimed_from", "due", "held", "key", "loaded", "next_id", "order", "places", "published",
@@ -41,7 +49,7 @@ class Entry(Runs):
         self.due = self.wake = math.inf
         self.aimed_from: float | None = None  # the cursor that `slot` follows
         self.next_id: str | None = None  # given out ahead, so that the run can be prepared
-        self.places: tuple[tuple[str | None, bool], ...] = ()  # as the line last counted them
+        self.places: tuple[tuple[str | None, bool], ...] = ()  # as the queue last counted them
 
     def redefine(self, job: Job, now: float) -> None:
         key = job.schedule_key
@@ -64,7 +72,7 @@ class Entry(Runs):
             self._settle_slots(pause.until, now)
             self.set_pause(None)
         self._settle_slots(clock, now)
-        if self.job.after_success and self.job.enabled:
+        if self.job.upstreams and self.job.enabled:
             self._follow_successes(now, entries)
         if self.state.runs:
             self._promote(clock, now)
@@ -99,6 +107,38 @@ class Entry(Runs):
             self.state.boot = self.context.boot if self.job.on_boot else None
             self._occasion("start", now)
 
+    def is_running(self, run: Run) -> bool:
+        """Whether this node has started that attempt, and has yet to conclude it."""
+        if self.shared:
+            return run.key in self.context.own_attempts
+        return any(each.key == run.key for each in self.state.runs_in("running"))
+
+    def recover(self, run: Run, certain: bool, now: float) -> None:
+        """Take a run as started, if its process may have been and the state does not show it."""
+        state, timetable, known = self.state, self.job.timetable, self.state.find(run.id)
+        if known:
+            is_news = known.attempt < run.attempt or known.phase != "running"
+            is_news &= known.attempt <= run.attempt
+        elif timetable and run.trigger in ("schedule", "catch_up"):
+            is_news = run.scheduled > state.cursor or run.scheduled in state.backlog
+        else:
+            is_news = run.trigger == "schedule" and run.scheduled == next_slot(self.job, state)
+        if not (is_news or (certain and not known)):
+            return
+        if timetable and run.trigger in ("schedule", "catch_up"):
+            if first := timetable.next_after(state.cursor):
+                passed = stretch(timetable, first, run.scheduled - TICK)
+                self._skip_stretch("missed", passed, now, "down")
+            state.cursor = max(state.cursor, run.scheduled)
+            state.backlog = tuple(slot for slot in state.backlog if slot != run.scheduled)
+        if known:
+            self.remove(known, now)
+        run = replace(run, phase="running", node=self.context.node, pool=self.job.pool)
+        run.started = run.started or run.due
+        self.add(run)
+        if is_news:
+            self.changed(start_record(self.job, run, self.context.node, now))
+
     def set_pause(self, pause: Pause | None) -> None:
         self.state.pause = pause
         self.changed()
@@ -131,8 +171,7 @@ class Entry(Runs):
     def note_marks(self, entries: Mapping[str, "Entry"], floor: float = 0.0) -> None:
         seen = dict(self.state.marks_seen)
         self.state.marks_seen = tuple(
-            (name, max(_mark(entries, name), seen.get(name, floor)))
-            for name in self.job.after_success
+            (name, max(_mark(entries, name), seen.get(name, floor))) for name in self.job.upstreams
         )
 
     def _align(self, now: float, entries: Mapping[str, "Entry"]) -> None:
@@ -142,8 +181,8 @@ class Entry(Runs):
         # Nodes whose jobfiles differ each say so once, or they would overwrite each other forever.
         if newly:
             self.changed()
-            delay = self.job.fixed_delay
-            state.idle_since = None if delay is None else now - delay  # it runs at once
+            trigger = self.job.trigger  # a new `fixed_delay` runs at once
+            state.idle_since = now - trigger.seconds if isinstance(trigger, FixedDelay) else None
         state.schedule_key = self.key
         if self.key:
             state.cursor = max(state.cursor, self.loaded)
@@ -156,13 +195,16 @@ class Entry(Runs):
         self.drop_backlog(len(state.backlog), now, "rescheduled")
 
     def _settle_lost_runs(self, now: float) -> None:
+        context, own = self.context, self.context.own_attempts
         for run in self.state.runs:
-            if run.node and run.node not in self.context.live_nodes:
+            if run.node and run.node not in context.live_nodes:
                 why = f"node {run.node} left the cluster"
                 if run.phase == "running":
-                    self.give_up(run, why, now)
+                    self.give_up(run, Exit(detail=why), now)
                 else:
                     self.cancel(run, why, now)
+            elif run.phase == "running" and run.node == context.node and run.key not in own:
+                self.give_up(run, Exit(detail="this node died as it was starting the run"), now)
 
     def _aim(self) -> None:
         if self.job.timetable and self.aimed_from == self.state.cursor:
@@ -187,17 +229,17 @@ class Entry(Runs):
         if state.pause:
             self._skip_stretch("paused", stretch(timetable, first, newest), now)
             return
-        verdict = triage(
+        plan = plan_catch_up(
             job, timetable, first, newest, now - due <= job.max_late, self._behind(), now
         )
-        if verdict.missed:
-            self._skip_stretch("missed", verdict.missed, now, self.context.miss_cause(first_due))
-        if verdict.backlog:
-            state.backlog += verdict.backlog
+        if plan.missed:
+            self._skip_stretch("missed", plan.missed, now, self.context.miss_cause(first_due))
+        if plan.backlog:
+            state.backlog += plan.backlog
             self.drop_backlog(len(state.backlog) - MAX_BACKLOG, now, "backlog")
             self.changed()
-        if verdict.start:
-            self._admit_slot(verdict.start, newest, due, now, prepared if newest == first else None)
+        if plan.start:
+            self._admit_slot(plan.start, newest, due, now, prepared if newest == first else None)
 
     def _move_cursor(self, timetable: Timetable, first: float, clock: float) -> tuple[float, float]:
         """To the newest slot that is due. Returns that slot, and when it fell due."""
@@ -218,12 +260,12 @@ class Entry(Runs):
         )
 
     def _admit_slot(
-        self, trigger: Trigger, slot: float, due: float, now: float, prepared: str | None
+        self, trigger: TriggerName, slot: float, due: float, now: float, prepared: str | None
     ) -> None:
         self.next_id = None
         self.admit(Run(prepared or self.context.new_id(), trigger, slot, due, "waiting"), now)
 
-    def _occasion(self, trigger: Trigger, now: float) -> None:
+    def _occasion(self, trigger: TriggerName, now: float) -> None:
         """A slot that an event makes, not the calendar."""
         slot = whole_milliseconds(now)
         if self.job.limits.next_allowed(slot, self.job.zone) != slot:

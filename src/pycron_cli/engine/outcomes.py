@@ -4,7 +4,7 @@ from random import Random
 
 from msgspec.structs import replace
 
-from pycron_cli.engine.effects import Exit
+from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import AlertKind, Job
 from pycron_cli.model.records import FORMAT_VERSION, Finish, Outcome, Start, stamp
 from pycron_cli.model.state import HEALTHY, Health, JobState, Run
@@ -51,7 +51,7 @@ def _outcome(job: Job, end: Exit) -> Outcome:
         return "error"
     if end.ended_by:
         return end.ended_by
-    if end.code is None and end.signal is None:
+    if not end.has_status:
         return "unknown"
     return "success" if end.code in job.success_codes else "failed"
 

@@ -5,24 +5,28 @@ from typing import Any
 from msgspec.structs import replace
 
 from pycron_cli.engine.context import Context
-from pycron_cli.engine.effects import Alert, Effect, End, Exit, Launch
 from pycron_cli.engine.outcomes import finish_record, judge, retry_delay, start_record
+from pycron_cli.model.effects import Alert, Effect, End, Launch
+from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import AlertKind, Job
+from pycron_cli.model.notices import RetryDropped
 from pycron_cli.model.records import (
     FORMAT_VERSION,
     Finish,
     Skip,
     SkipReason,
-    instant_of,
     notice,
     stamp,
 )
 from pycron_cli.model.state import JobState, Result, Run
+from pycron_cli.model.triggers import FixedDelay
 
 _STUCK_AFTER = 2
 
 
 class Runs:
+    """One job's runs, and the rules of overlap, retries and alerts that move them."""
+
     __slots__ = ("context", "job", "state")
 
     def __init__(self, context: Context, job: Job, state: JobState) -> None:
@@ -96,29 +100,28 @@ class Runs:
     def report(self, run: Run, end: Exit, now: float) -> Finish:
         return finish_record(self.job, self.state, run, end, self.context.node, now)
 
-    def conclude(self, finish: Finish, now: float) -> None:
+    def conclude(self, finish: Finish, ended: float, now: float) -> None:
         """Act on an attempt's end. Doing so twice changes nothing."""
         run = self.state.find(finish.run)
         if not run or run.phase != "running" or run.attempt != finish.attempt:
             return
-        ended = instant_of(finish.ts)
         self.state.last = Result(
             run.id, finish.outcome, ended, finish.duration, finish.exit_code, finish.node
         )
-        self.remove(run, now)
+        self.remove(run, ended)
         if finish.will_retry:
-            self.add(self._retry_of(run, finish, now))
+            self.add(self._retry_of(run, finish, ended))
             return
         if finish.outcome == "success":
             self.state.last_success = ended
             self.state.success_mark = max(ended, self.state.success_mark + 0.001)
         self._judge(finish, now)
 
-    def give_up(self, run: Run, why: str, now: float) -> None:
+    def give_up(self, run: Run, end: Exit, now: float) -> None:
         """Settle a running run whose end nobody will ever report."""
-        finish = self.report(run, Exit(started=run.started, detail=why), now)
+        finish = self.report(run, end if end.error else replace(end, started=run.started), now)
         self.changed(finish)
-        self.conclude(finish, now)
+        self.conclude(finish, now, now)
 
     def cancel(self, run: Run, why: str, now: float) -> None:
         if run.phase == "running":
@@ -132,7 +135,7 @@ class Runs:
 
     def remove(self, run: Run, now: float) -> None:
         self.state.runs = tuple(other for other in self.state.runs if other is not run)
-        if self.job.fixed_delay is not None and run.phase != "booked":
+        if isinstance(self.job.trigger, FixedDelay) and run.phase != "booked":
             self.state.idle_since = now
         self.changed()
 
@@ -149,8 +152,8 @@ class Runs:
             self._alert("missed", record)
         return record
 
-    def _retry_of(self, run: Run, failure: Finish, now: float) -> Run:
-        due = now + retry_delay(self.job, run)
+    def _retry_of(self, run: Run, failure: Finish, ended: float) -> Run:
+        due = ended + retry_delay(self.job, run)
         retry = Run(run.id, run.trigger, run.scheduled, due, "retrying", run.attempt + 1, run.env)
         return replace(retry, node=run.node if run.trigger == "start" else None, failure=failure)
 
@@ -174,7 +177,7 @@ class Runs:
 
     def _drop_retry(self, run: Run, why: str, now: float, final: bool) -> None:
         self.remove(run, now)
-        self.changed(notice(now, "retry_dropped", job=self.job.name, run=run.id, detail=why))
+        self.changed(notice(now, RetryDropped(self.job.name, run.id, why)))
         if final and run.failure:
             self._judge(replace(run.failure, will_retry=False), now)
 

@@ -8,6 +8,8 @@ from pycron_cli.engine.entry import Entry
 
 
 class Timers:
+    """When each job next needs attention."""
+
     def __init__(self, entries: Mapping[str, Entry]) -> None:
         self._entries = entries
         self._heap: list[tuple[float, str]] = []

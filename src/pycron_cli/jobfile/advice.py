@@ -10,7 +10,6 @@ from functools import lru_cache
 from importlib.util import find_spec
 
 from pycron_cli.jobfile.document import fold
-from pycron_cli.jobfile.host import CRON_PATH, find_sendmail, inherits_env
 from pycron_cli.jobfile.load import Reading
 from pycron_cli.model.config import Notifier
 from pycron_cli.model.job import Job
@@ -21,6 +20,8 @@ from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import DAY_OF_MONTH, FIELDS, split_fields
 from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
 from pycron_cli.schedule.zone import DAY
+from pycron_cli.system.accounts import CRON_PATH, inherits_env
+from pycron_cli.system.programs import find_sendmail
 
 Advice = tuple[str, str, str]  # key, cause, fix
 
@@ -120,7 +121,9 @@ def _on_running(job: Job) -> Iterator[Advice]:
 
 
 def _on_programs(job: Job) -> Iterator[Advice]:
-    path = os.environ.get("PATH", CRON_PATH) if inherits_env(job) else CRON_PATH
+    path = (
+        os.environ.get("PATH", CRON_PATH) if inherits_env(job.inherit_env, job.user) else CRON_PATH
+    )
     path = dict(job.env).get("PATH", path)
     if isinstance(job.command, str):
         match = _FIRST_WORD.match(job.command)

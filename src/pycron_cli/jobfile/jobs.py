@@ -9,9 +9,10 @@ from pycron_cli.jobfile.document import Document, Table, fold
 from pycron_cli.jobfile.keys import TRIGGERS, stands_for_command
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.job import Job
+from pycron_cli.model.triggers import MANUAL, AfterSuccess, FixedDelay, Trigger
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.limits import NO_LIMITS, TICK, Limits
-from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
+from pycron_cli.schedule.timetable import At, Calendar, Every
 from pycron_cli.schedule.zone import DAY, UTC_ZONE, Zone, day_number, wall_of
 
 _LONGEST_NAME = 200  # bytes: it names a folder
@@ -69,12 +70,10 @@ def read_job(
     if limits.first > limits.last:
         document.error((*path, "not_after"), "is before not_before", "swap them")
     values["on_boot"] = None in values.get("schedule", ())
-    timetable = _timetable(values, zone, limits)
+    trigger = _trigger(values, zone, limits)
     _resolve_paths(values, folder)
-    job = Job(
-        name, values.pop("command", ""), zone=zone, timetable=timetable, limits=limits, **values
-    )
-    needs_zone = clustered and isinstance(timetable, Calendar | At) and not job.runs_on_every_node
+    job = Job(name, values.pop("command", ""), zone=zone, trigger=trigger, limits=limits, **values)
+    needs_zone = clustered and isinstance(trigger, Calendar | At) and not job.runs_on_every_node
     if needs_zone and not (named_zone or "timezone" in written):
         fix = "set timezone here or under [defaults]"
         document.missing(path, "a cluster job needs a timezone, as machines may differ", fix)
@@ -109,19 +108,20 @@ def _shared_limits(
     return Limits(start, end, frozenset(map(day_number, days)))
 
 
-def _timetable(values: Table, zone: Zone, limits: Limits) -> Timetable | None:
-    crons = tuple(filter(None, values.pop("schedule", ())))
-    rate, moments = values.pop("every", None), values.pop("at", ())
-    if crons:
+def _trigger(values: Table, zone: Zone, limits: Limits) -> Trigger:
+    found = {key: values.pop(key) for key in TRIGGERS if key in values}
+    if crons := tuple(filter(None, found.get("schedule", ()))):
         return Calendar(zone, limits, crons)
-    if rate:
-        return Every(zone, limits, round(rate * 1000))
-    if moments:
+    if "every" in found:
+        return Every(zone, limits, round(found["every"] * 1000))
+    if moments := found.get("at"):
         walls = sorted(
             wall_of(moment) for moment in map(_as_datetime, moments) if not moment.tzinfo
         )
         return At(zone, limits, tuple(sorted({_instant(m, zone) for m in moments})), tuple(walls))
-    return None
+    if "fixed_delay" in found:
+        return FixedDelay(found["fixed_delay"])
+    return AfterSuccess(found["after_success"]) if "after_success" in found else MANUAL
 
 
 def _as_datetime(moment: date) -> datetime:

@@ -16,6 +16,7 @@ from pycron_cli.jobfile.toml import parse_toml
 from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source, Stamp
 from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
 from pycron_cli.model.job import Job
+from pycron_cli.model.triggers import AfterSuccess
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 
 SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
@@ -164,10 +165,10 @@ class _Reader:
     def _link_jobs(self) -> None:
         names = Names("job", self._jobs.keys(), "[jobs.{}]")
         for name, job in self._jobs.items():
-            if job.after_success:
+            if job.upstreams:
                 key = ("jobs", name, "after_success")
-                upstream = names.find_all(job.after_success, self._homes[name], key)
-                self._jobs[name] = replace(job, after_success=upstream)
+                upstream = names.find_all(job.upstreams, self._homes[name], key)
+                self._jobs[name] = replace(job, trigger=AfterSuccess(upstream))
         report_cycles(self._jobs, self._homes)
 
 

@@ -3,18 +3,12 @@
 import os
 import warnings
 from functools import cache
-from typing import Any
 from zoneinfo import ZoneInfoNotFoundError
 
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.zone import Zone, zone_named
 
-
-class _UnnamedZone(Zone):
-    """From a copied /etc/localtime: another process can only find it the same way."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return machine_zone, ()
+UNNAMED = "local time"  # from a copied /etc/localtime, which does not say its name
 
 
 @cache
@@ -35,4 +29,4 @@ def machine_zone() -> Zone:
     try:
         return zone_named(str(rules))
     except InvalidValueError:
-        return _UnnamedZone("local time", rules)
+        return Zone(UNNAMED, rules)

@@ -44,7 +44,7 @@ class Names:
 
 
 def report_cycles(jobs: Mapping[str, Job], homes: Mapping[str, Document]) -> None:
-    graph = {name: job.after_success for name, job in jobs.items() if job.after_success}
+    graph = {name: job.upstreams for name, job in jobs.items() if job.upstreams}
     for _ in range(_MOST_SUGGESTIONS):
         try:
             TopologicalSorter(graph).prepare()

@@ -26,7 +26,9 @@ _SPAN_PART = re.compile(
     r"|(d)(?:ays?)?|(w)(?:eeks?)?)\s*"
 )
 _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i)?)?b?")
-_MAIL_ADDRESS = re.compile(r"(?![-/])[^\s<>|\"(),;:\\\x00-\x1f]+")  # not an option, file or pipe
+_MAIL_WORDS = r"[\w!#$%&'*+/=?^`{}~-]+(?:\.[\w!#$%&'*+/=?^`{}~-]+)*"
+# Not an option, file, pipe or encoded word. A local user's name has no domain.
+_MAIL_ADDRESS = re.compile(rf"(?![-/]|.*=\?){_MAIL_WORDS}(?:@(?:[\w-]+(?:\.[\w-]+)*|\[[0-9.]+\]))?")
 _KINDS = {
     bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list",
     dict: "a table", datetime: "a date-time", date: "a date", time: "a time of day",

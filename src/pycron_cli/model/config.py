@@ -7,7 +7,13 @@ from msgspec import Struct
 from pycron_cli.model.job import Job
 
 
-class Settings(Struct, frozen=True):
+class _Table(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Encoded so that an older scheduler refuses a new key only where a jobfile uses it."""
+
+
+class Settings(_Table, frozen=True):
+    """The `[settings]` table."""
+
     max_parallel: int = 1000
     keep_history: float = 90 * 86400.0
     max_disk: int = 1_000_000_000
@@ -18,7 +24,9 @@ class Settings(Struct, frozen=True):
     metrics: tuple[str, int] | None = None
 
 
-class Notifier(Struct, frozen=True):
+class Notifier(_Table, frozen=True):
+    """One table under `[notifiers]`."""
+
     name: str
     kind: Literal["webhook", "command", "mail", "apprise"]
     # A URL (with `${NAME}` unexpanded), a shell command or argv, or the mail recipients.
@@ -26,7 +34,7 @@ class Notifier(Struct, frozen=True):
     output: Literal["none", "tail", "all"] = "none"
 
 
-class Cluster(Struct, frozen=True):
+class Cluster(_Table, frozen=True):
     """The `[cluster]` table, as written: `${NAME}` is read when it connects."""
 
     etcd: tuple[str, ...]
@@ -60,7 +68,9 @@ class Source(Struct, frozen=True):
 Stamp = tuple[tuple[str, int, int, int, int], ...]
 
 
-class Config(Struct, frozen=True):
+class Config(_Table, frozen=True):
+    """A whole jobfile, with its includes."""
+
     source: Source
     jobs: tuple[Job, ...] = ()  # in file order
     settings: Settings = Settings()

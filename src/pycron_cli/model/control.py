@@ -13,64 +13,89 @@ from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.slots import next_slot
 from pycron_cli.model.state import JobState, Phase
 
+NOT_UNDERSTOOD = "the scheduler did not understand the request"
 
-class _Message(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
-    pass
+
+class _Message(Struct, frozen=True, tag=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A line on the control socket, tagged with its class."""
 
 
 class Status(_Message, frozen=True):
+    """Asks for the scheduler, and for one job, all or none."""
+
     jobs: bool = True
     job: str | None = None
 
 
 class Trigger(_Message, frozen=True):
+    """Starts a run now, or books one."""
+
     job: str
     at: float | None = None
     env: Variables = ()
 
 
 class Pause(_Message, frozen=True):
+    """Pauses jobs."""
+
     jobs: tuple[str, ...] | None  # None means all
     seconds: float | None = None
 
 
 class Resume(_Message, frozen=True):
+    """Resumes jobs."""
+
     jobs: tuple[str, ...] | None
     reset: bool = False
 
 
 class Cancel(_Message, frozen=True):
+    """Ends or drops one run, or all the runs of a job."""
+
     run_or_job: str
 
 
 class Reload(_Message, frozen=True):
+    """Loads the jobfile again."""
+
     dry_run: bool = False
 
 
 class Stop(_Message, frozen=True):
+    """Stops the scheduler."""
+
     now: bool = False
 
 
 class Restart(_Message, frozen=True):
+    """Replaces the scheduler with the pycron that is now installed."""
+
     environment: dict[str, str] | None = None  # for a daemon, as if it were stopped and started
+    python: str | None = None  # an upgrade may have moved it
 
 
 Request = Status | Trigger | Pause | Resume | Cancel | Reload | Stop | Restart
 
 
 class Node(Struct, frozen=True):
+    """A live member of the cluster."""
+
     name: str
     digest: str  # of its jobfile
     skew: float  # of its clock from etcd's
 
 
 class ClusterView(Struct, frozen=True):
+    """The cluster, as this node sees it."""
+
     name: str
     nodes: tuple[Node, ...]
     trouble: str | None
 
 
 class SchedulerView(_Message, frozen=True):
+    """A running scheduler, for `status`."""
+
     pid: int
     version: str
     node: str
@@ -86,6 +111,8 @@ class SchedulerView(_Message, frozen=True):
 
 
 class JobView(_Message, frozen=True, gc=False):
+    """One job, for `status` and metrics."""
+
     name: str
     when: str
     description: str
@@ -103,12 +130,16 @@ def view_of(job: Job, state: JobState, now: float) -> JobView:
 
 
 class Affected(_Message, frozen=True):
+    """A job or run that a request has changed."""
+
     job: str
     run: str | None = None
     phase: Phase | None = None
 
 
 class Reloaded(_Message, frozen=True):
+    """What a reload changed, or would."""
+
     added: list[str]
     changed: list[str]
     removed: list[str]
@@ -116,6 +147,8 @@ class Reloaded(_Message, frozen=True):
 
 
 class Failure(_Message, frozen=True):
+    """Ends the reply to a request that was not carried out."""
+
     kind: Literal["refused", "usage", "jobfile"]
     message: str
     diagnostics: list[Diagnostic] = []

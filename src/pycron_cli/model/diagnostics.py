@@ -8,6 +8,8 @@ Severity = Literal["error", "warning"]
 
 
 class Diagnostic(Struct, frozen=True):
+    """One error or warning about a jobfile."""
+
     severity: Severity
     file: str
     line: int | None
@@ -23,6 +25,8 @@ class Diagnostic(Struct, frozen=True):
 
 
 class JobfileError(Exception):
+    """The jobfile cannot be used, for these reasons."""
+
     def __init__(self, diagnostics: list[Diagnostic]) -> None:
         super().__init__(diagnostics)
         self.diagnostics = diagnostics

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pycron_cli.model.triggers import MANUAL, AfterSuccess, FixedDelay, Manual, Trigger
 from pycron_cli.schedule.limits import NO_LIMITS, Limits
-from pycron_cli.schedule.spans import format_span
 from pycron_cli.schedule.timetable import Timetable
 from pycron_cli.schedule.zone import Zone
 
@@ -20,18 +20,18 @@ Variables = tuple[tuple[str, str], ...]
 _iso = lru_cache(maxsize=64)(Zone.iso)  # many runs share a slot
 
 
-class Job(Struct, frozen=True, gc=False):
+class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True):
+    """One table under `[jobs]`."""
+
     name: str
     command: str | tuple[str, ...]
     cwd: str
     zone: Zone
     description: str = ""
 
-    # When. `timetable` holds the slots of `schedule`, `every` or `at`, within the date limits.
-    timetable: Timetable | None = None
+    # When.
+    trigger: Trigger = MANUAL
     limits: Limits = NO_LIMITS
-    fixed_delay: float | None = None
-    after_success: tuple[str, ...] = ()
     on_start: bool = False
     on_boot: bool = False
     jitter: float = 0.0
@@ -75,27 +75,36 @@ class Job(Struct, frozen=True, gc=False):
         return _iso(self.zone, slot)
 
     @property
+    def timetable(self) -> Timetable | None:
+        """The trigger, if its slots depend on the time alone."""
+        return self.trigger if isinstance(self.trigger, Timetable) else None
+
+    @property
+    def upstreams(self) -> tuple[str, ...]:
+        """The jobs that this one follows."""
+        return self.trigger.jobs if isinstance(self.trigger, AfterSuccess) else ()
+
+    @property
     def runs_on_every_node(self) -> bool:
         """Whether a cluster leaves this job to each node, with no claim in etcd."""
-        repeats = self.timetable or self.fixed_delay is not None or self.after_success
-        return self.scope == "node" or ((self.on_start or self.on_boot) and not repeats)
+        only_at_start = (self.on_start or self.on_boot) and isinstance(self.trigger, Manual)
+        return self.scope == "node" or only_at_start
 
     @property
     def schedule_key(self) -> int:
         """Changes when the job's slots do. It is stored, and 0 means that the job is off."""
         if not self.enabled:
             return 0
-        slots = self.timetable.identity() if self.timetable else self.fixed_delay is not None
+        timetable = self.timetable
+        slots = timetable.identity() if timetable else isinstance(self.trigger, FixedDelay)
         limits = None if self.limits is NO_LIMITS else self.limits.identity()
-        return crc32(repr((slots, limits, sorted(self.after_success))).encode()) or 1
+        return crc32(repr((slots, limits, sorted(self.upstreams))).encode()) or 1
 
     @property
     def when(self) -> str:
         """What starts the job, in the jobfile's own terms."""
         triggers = [
-            self.timetable.text if self.timetable else "",
-            f"{format_span(self.fixed_delay)} after each run" if self.fixed_delay else "",
-            f"after {', '.join(self.after_success)}" if self.after_success else "",
+            self.trigger.text,
             "@reboot" if self.on_boot else "",
             "on start" if self.on_start else "",
         ]

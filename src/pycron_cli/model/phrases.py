@@ -1,5 +1,8 @@
 """Records in plain words, the same in the terminal, in `history`, in `why` and in alerts."""
 
+from msgspec.structs import asdict
+
+from pycron_cli.model import notices
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
 from pycron_cli.model.text import plural
 from pycron_cli.schedule.spans import format_span, rough_span
@@ -34,7 +37,9 @@ def tone(record: Record) -> str:
     if isinstance(record, Finish):
         return OUTCOME_TONES.get(record.outcome, "red")
     if isinstance(record, Notice):
-        return "red" if "error" in record.details or "errors" in record.details else "default"
+        return (
+            "red" if isinstance(record.body, notices.Trouble | notices.ReloadFailed) else "default"
+        )
     return "blue" if isinstance(record, Start) else "yellow"
 
 
@@ -95,33 +100,39 @@ def _skipping(skip: Skip) -> str:
     return f"skipped{'' if skip.count == 1 else f' {slots}'}: {why}"
 
 
-def _notice(notice: Notice) -> str:
-    details = notice.details
-    match notice.what:
-        case "started":
-            jobs = plural(details["jobs"], "job")
-            return f"running {jobs} from {details['file']}\n  with state in {details['state']}"
-        case "stopping" if details["running"]:
-            names = ", ".join(details["running"][:10])
+def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
+    match notice.body:
+        case notices.Started(jobs=count, file=file, state=state):
+            return f"running {plural(count, 'job')} from {file}\n  with state in {state}"
+        case notices.Stopping(running) if running:
+            names = ", ".join(running[:10])
             return f"stopping, once these have ended: {names} (signal again to end them now)"
-        case "stopped" if "next_due" in details:
-            due = details["next_due"]
+        case notices.Stopped(next_due=str() | None as due):
             return f"done; next due at {due}" if due else "done; nothing more is due"
-        case "stopped" if details.get("restarting"):
+        case notices.Stopped(restarting=True):
             return "restarting"
-        case "paused" | "resumed":
-            span = f" for {format_span(details['seconds'])}" if details.get("seconds") else ""
-            return f"{notice.what} {', '.join(details['jobs'])}{span}"
-        case "reloaded":
-            counts = (f"{len(details[kind])} {kind}" for kind in ("added", "changed", "removed"))
-            return f"reloaded: {', '.join(counts)}"
-        case "reload_failed":
-            return "\n  ".join(["reload failed, so the jobs stay as they were", *details["errors"]])
-        case "clock_step":
-            way = "forward" if details["seconds"] > 0 else "back"
-            return f"the clock jumped {way} by {rough_span(details['seconds'])}"
-        case "retry_dropped":
-            return f"dropped the retry of run {details['run']}: {details['detail']}"
+        case notices.Revived(deaths, error=error):
+            return f"was started again: {error}" + (f" ({deaths} in a row)" if deaths > 1 else "")
+        case notices.Paused(jobs, seconds):
+            return f"paused {', '.join(jobs)}" + (f" for {format_span(seconds)}" if seconds else "")
+        case notices.Resumed(jobs):
+            return f"resumed {', '.join(jobs)}"
+        case notices.Reloaded(added, changed, removed):
+            return f"reloaded: {len(added)} added, {len(changed)} changed, {len(removed)} removed"
+        case notices.ReloadFailed(errors):
+            return "\n  ".join(["reload failed, so the jobs stay as they were", *errors])
+        case notices.ClockStep(seconds):
+            way = "forward" if seconds > 0 else "back"
+            return f"the clock jumped {way} by {rough_span(seconds)}"
+        case notices.Adopted(runs):
+            return f"adopted {plural(runs, 'run')} from the last scheduler"
+        case notices.RetryDropped(run=run, detail=detail):
+            return f"dropped the retry of run {run}: {detail}"
+    return _spelt_out(notice)
+
+
+def _spelt_out(notice: Notice) -> str:
+    details = asdict(notice.body)
     facts = ", ".join(
         f"{key} {value}" for key, value in details.items() if value and key not in ("job", "error")
     )

@@ -1,14 +1,18 @@
 """The records of the run log. Times are ISO 8601 text with an offset; spans are seconds."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
+
+from pycron_cli.model import notices
 
 FORMAT_VERSION = 1
 
-Trigger = Literal["schedule", "catch_up", "start", "after_success", "manual"]
+TriggerName = Literal["schedule", "catch_up", "start", "after_success", "manual"]
 Outcome = Literal["success", "failed", "timeout", "cancelled", "error", "unknown"]
 SkipReason = Literal["overlap", "missed", "paused"]
 # No scheduler ran; a suspend or a forward clock step; etcd gave no answer; the scheduler was
@@ -27,25 +31,31 @@ def instant_of(text: str) -> float:
 
 
 class _Record(Struct, frozen=True, gc=False, tag_field="event", omit_defaults=True):
+    """What every record has: the format version, and when it was written."""
+
     v: int
     ts: str
 
 
 class Start(_Record, frozen=True, tag="start"):
+    """An attempt has started."""
+
     job: str
     run: str
     attempt: int
-    trigger: Trigger
+    trigger: TriggerName
     scheduled: str
     node: str
     waited_for: str | None = None  # `pool:NAME`, `run:ID`, `max_parallel` or `pause`
 
 
 class Finish(_Record, frozen=True, tag="finish"):
+    """An attempt has ended, or a run was cancelled before it started."""
+
     job: str
     run: str
     attempt: int
-    trigger: Trigger
+    trigger: TriggerName
     scheduled: str
     node: str
     started: str | None  # None for a run that was cancelled while it waited
@@ -63,6 +73,8 @@ class Finish(_Record, frozen=True, tag="finish"):
 
 
 class Skip(_Record, frozen=True, tag="skip"):
+    """One slot, or several in a row, did not start."""
+
     job: str
     reason: SkipReason
     scheduled: str
@@ -70,17 +82,28 @@ class Skip(_Record, frozen=True, tag="skip"):
     last: str | None = None
     blocked_by: str | None = None  # a run id
     cause: MissCause | None = None
-    trigger: Trigger | None = None  # absent for a slot of the job's own schedule
+    trigger: TriggerName | None = None  # absent for a slot of the job's own schedule
     run: str | None = None  # the id that a booked run was given
 
 
-class Notice(Struct, frozen=True, tag_field="event", tag="scheduler"):
-    """A `scheduler` record. In the log its details stand beside `what`, not under a key."""
+class Notice(Struct, frozen=True):
+    """A `scheduler` record. In the log, the fields of its body stand beside `ts`."""
 
     v: int
     ts: str
-    what: str
-    details: dict[str, Any] = {}
+    body: notices.Body
+
+    @property
+    def what(self) -> str:
+        return str(self.body.__struct_config__.tag)
+
+    @property
+    def job(self) -> str | None:
+        return getattr(self.body, "job", None)
+
+
+class _NoticeHead(_Record, frozen=True, tag="scheduler"):
+    """What every notice's line has."""
 
 
 Record = Start | Finish | Skip | Notice
@@ -99,13 +122,33 @@ def output_events(now: float, job: str, run: str, lines: str) -> list[Output]:
     return [Output(FORMAT_VERSION, ts, job, run, line) for line in lines.split("\n")]
 
 
-def notice(now: float, what: str, **details: Any) -> Notice:
-    return Notice(FORMAT_VERSION, stamp(now), what, details)
+def notice(now: float, body: notices.Body) -> Notice:
+    return Notice(FORMAT_VERSION, stamp(now), body)
 
 
 def flattened(record: Record) -> Record | dict[str, Any]:
     """The record in the shape that its JSON has."""
     if isinstance(record, Notice):
-        head = {"event": "scheduler", "v": record.v, "ts": record.ts, "what": record.what}
-        return head | record.details
+        fields: dict[str, Any] = msgspec.to_builtins(record.body)
+        return {"event": "scheduler", "v": record.v, "ts": record.ts} | fields
     return record
+
+
+_encoder = msgspec.json.Encoder()
+_decoder = msgspec.json.Decoder(Start | Finish | Skip | _NoticeHead)
+_body_decoder = msgspec.json.Decoder(notices.Body)
+
+
+def encode_lines(records: Iterable[Record]) -> bytes:
+    return _encoder.encode_lines(map(flattened, records))
+
+
+def decode_line(line: bytes) -> Record | None:
+    """None for a line that is torn, or of a kind that a later version added."""
+    try:
+        found: Start | Finish | Skip | _NoticeHead = _decoder.decode(line)
+        if isinstance(found, _NoticeHead):
+            return Notice(found.v, found.ts, _body_decoder.decode(line))
+    except ValueError:
+        return None
+    return found

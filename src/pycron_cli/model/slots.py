@@ -4,18 +4,19 @@ from random import Random
 
 from pycron_cli.model.job import Job
 from pycron_cli.model.state import JobState
+from pycron_cli.model.triggers import FixedDelay
+from pycron_cli.schedule.timetable import Timetable
 
 
 def next_slot(job: Job, state: JobState) -> float | None:
     """The first slot that is not settled, where that is a matter of time alone."""
-    if not job.enabled:
-        return None
-    if job.timetable:
-        return job.timetable.next_after(state.cursor)
-    if job.fixed_delay is None or state.runs_in("waiting", "running", "retrying"):
-        return None
-    slot = state.cursor if state.idle_since is None else state.idle_since + job.fixed_delay
-    return job.limits.next_allowed(whole_milliseconds(slot), job.zone)
+    match job.trigger if job.enabled else None:
+        case Timetable() as timetable:
+            return timetable.next_after(state.cursor)
+        case FixedDelay(seconds) if not state.runs_in("waiting", "running", "retrying"):
+            slot = state.cursor if state.idle_since is None else state.idle_since + seconds
+            return job.limits.next_allowed(whole_milliseconds(slot), job.zone)
+    return None
 
 
 def due_time(job: Job, slot: float, seed: str) -> float:

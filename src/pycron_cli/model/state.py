@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pycron_cli.model.job import Variables
-from pycron_cli.model.records import Finish, Outcome, Trigger
+from pycron_cli.model.records import Finish, Outcome, TriggerName
 
 # booked ──> waiting ──> running ──> (gone)
 #               ^           │
@@ -14,8 +14,10 @@ Phase = Literal["booked", "waiting", "running", "retrying"]
 
 
 class Run(Struct, omit_defaults=True, gc=False):
+    """One slot or request, from when it is known until its last attempt ends."""
+
     id: str
-    trigger: Trigger
+    trigger: TriggerName
     scheduled: float
     due: float  # when this attempt may start: the slot plus jitter, or the end of a retry delay
     phase: Phase
@@ -29,8 +31,15 @@ class Run(Struct, omit_defaults=True, gc=False):
     ending: str | None = None  # why it has been told to end
     failure: Finish | None = None  # of the attempt before, to alert with if this one is dropped
 
+    @property
+    def key(self) -> str:
+        """Names this attempt, as its output files do."""
+        return f"{self.id}.{self.attempt}"
+
 
 class Result(Struct, frozen=True, gc=False):
+    """How a job's latest attempt ended."""
+
     run: str
     outcome: Outcome
     ended: float
@@ -40,6 +49,8 @@ class Result(Struct, frozen=True, gc=False):
 
 
 class Pause(Struct, frozen=True, gc=False):
+    """Holds a job until it is resumed, or until that time."""
+
     until: float | None = None
 
 
@@ -56,6 +67,8 @@ HEALTHY = Health()
 
 
 class JobState(Struct, omit_defaults=True, gc=False):
+    """All that the engine remembers about one job."""
+
     schedule_key: int = 0
     cursor: float = 0.0  # every slot up to here is settled
     runs: tuple[Run, ...] = ()
@@ -81,21 +94,19 @@ class JobState(Struct, omit_defaults=True, gc=False):
 
 
 class Attempt(Struct, omit_defaults=True, gc=False):
-    """A job's process on this host: all that a later scheduler needs in order to adopt it."""
+    """A job's process on this host. It is on the disk before the command may start."""
 
     job: str
     run: Run
     pid: int
     born: float  # a process with this pid that started later is a stranger
     boot: str
-    parent: int
     pipe: str | None
     started: float
     started_monotonic: float
     timeout: float | None
     kill_after: float
     max_output: int
-    ended_by: Literal["timeout", "cancelled"] | None = None
-    detail: str | None = None
-    status: int | None = None  # of the main process, while its descendants are being ended
+    keeper: str | None = None  # the id of its parent
+    prepared: bool = False  # spawned ahead of a slot that has not been committed
     finish: Finish | None = None  # logged here, and not yet known to the cluster

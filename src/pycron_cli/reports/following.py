@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 
+from pycron_cli.model.notices import RetryDropped
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
-from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.output import OutputFiles, OutputReader
-from pycron_cli.store.reading import LogFollower, quoted
+from pycron_cli.store.history import History, OutputReader
 
 Event = Record | tuple[Start | Finish, bytes]  # output comes with the attempt that wrote it
 
@@ -14,12 +13,15 @@ _POLL = 0.05
 
 
 class Follower:
-    """Make it before starting or looking up a run, so that no record can slip between the two."""
+    """Follows one job's records and output.
 
-    def __init__(self, folder: StateFolder, job: str) -> None:
-        self._folder = folder
+    Make it before starting or looking up a run, so that no record can slip between the two.
+    """
+
+    def __init__(self, history: History, job: str) -> None:
+        self._history = history
         self._job = job
-        self._log = LogFollower(folder, quoted(job))
+        self._log = history.follow(job)
         self._readers: dict[tuple[str, int], tuple[Start | Finish, OutputReader]] = {}
         self._ended: set[tuple[str, int]] = set()
 
@@ -28,8 +30,7 @@ class Follower:
         key = (attempt.run, attempt.attempt)
         if key in self._ended:
             return
-        files = OutputFiles(self._folder, self._job, *key)
-        _, reader = self._readers.setdefault(key, (attempt, OutputReader(files)))
+        _, reader = self._readers.setdefault(key, (attempt, self._history.output(attempt)))
         yield from ((attempt, block) for block in reader.read())
         if isinstance(attempt, Finish):
             del self._readers[key]
@@ -53,7 +54,7 @@ class Follower:
 
     def _concerns(self, record: Record, run: str | None) -> bool:
         if isinstance(record, Notice):
-            return run is not None and record.details.get("run") == run
+            return isinstance(record.body, RetryDropped) and record.body.run == run
         return record.job == self._job and run in (None, record.run)
 
 

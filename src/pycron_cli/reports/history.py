@@ -6,8 +6,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
-from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.reading import newest_first, oldest_first, quoted
+from pycron_cli.store.history import History
 
 # The log is in order of time, but for clock steps. A search looks this much further back.
 DISORDER = 86400.0
@@ -18,10 +17,6 @@ class Query(NamedTuple):
     since: float = -math.inf
     until: float = math.inf
     failed: bool = False
-
-    @property
-    def needle(self) -> bytes:
-        return quoted(self.job) if self.job else b"{"
 
     @property
     def is_timed(self) -> bool:
@@ -42,20 +37,20 @@ def is_failure(record: Finish | Skip) -> bool:
     return isinstance(record, Finish) and record.outcome not in ("success", "cancelled")
 
 
-def history(folder: StateFolder, query: Query, most: int | None) -> Iterable[Finish | Skip]:
+def past_runs(history: History, query: Query, most: int | None) -> Iterable[Finish | Skip]:
     """Oldest first: the last `most`, or all."""
     if most is None:
-        return query.select(oldest_first(folder, query.needle))
-    records = newest_first(folder, query.needle)
+        return query.select(history.oldest_first(query.job))
+    records = history.newest_first(query.job)
     if query.since > -math.inf:
         records = takewhile(lambda record: instant_of(record.ts) >= query.since - DISORDER, records)
     return list(islice(query.select(records), most))[::-1]
 
 
-def attempts_of(folder: StateFolder, job: str, run: str | None) -> list[Start | Finish]:
+def attempts_of(history: History, job: str, run: str | None) -> list[Start | Finish]:
     """The latest record of each attempt of a run, or of the last run that started."""
     found: dict[tuple[str, int], Start | Finish] = {}
-    for record in newest_first(folder, quoted(run or job)):
+    for record in history.newest_first(run or job):
         if isinstance(record, Start | Finish) and record.job == job and run in (None, record.run):
             found.setdefault((record.run, record.attempt), record)
             if isinstance(record, Start):

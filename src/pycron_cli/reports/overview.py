@@ -8,7 +8,7 @@ from pycron_cli.model.config import Config
 from pycron_cli.model.control import JobView, SchedulerView, Status, view_of
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.state import JobState
-from pycron_cli.runtime.client import NoAnswerError, NotRunningError, ask
+from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, ask
 from pycron_cli.store.folder import StateFolder, StoreError
 
 Activity = Literal["running", "waiting", "retrying", "paused", "disabled", "idle"]
@@ -47,11 +47,12 @@ def _from_disk(
 ) -> Overview:
     from pycron_cli.store.database import read_saved
 
-    troubles: list[str] = []
+    revival = "the scheduler has died, and is about to be started again"
+    troubles = [revival] if folder.awaits_revival() and not folder.is_locked() else []
     try:
         states = read_saved(folder, only).jobs
     except StoreError as error:
-        states, troubles = {}, [str(error)]
+        states, troubles = {}, [*troubles, str(error)]
     try:
         jobs, now = load().jobs, time.time()
         wanted = (job for job in jobs if only in (None, job.name))

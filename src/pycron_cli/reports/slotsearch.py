@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
+from pycron_cli.model import notices
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, instant_of
 from pycron_cli.model.state import JobState
 from pycron_cli.reports.history import DISORDER
 from pycron_cli.schedule.limits import TICK
-from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.reading import newest_first, quoted
+from pycron_cli.store.history import History
 
 
 class Era(NamedTuple):
@@ -29,23 +29,25 @@ class Found(NamedTuple):
     records: list[Record]  # oldest first
 
 
-def background(folder: StateFolder, job: str, time: float) -> Background:
+def background(history: History, job: str, time: float) -> Background:
     eras, last_word = [], None
-    for record in newest_first(folder, quoted("scheduler")):
+    for record in history.newest_first("scheduler"):
         if not isinstance(record, Notice):
             continue
         at = instant_of(record.ts)
-        if job in record.details.get("schedules", ()):
-            eras.append(Era(at, record.details["schedules"][job]))
-        elif record.what == "reloaded" and job in record.details["removed"]:
-            eras.append(Era(at, "removed"))
-        elif record.what in ("started", "stopped") and at <= time:
-            last_word = last_word or record
-    return Background(eras[::-1], last_word if last_word and last_word.what == "stopped" else None)
+        match record.body:
+            case notices.Schedules(schedules) if job in schedules:
+                eras.append(Era(at, schedules[job]))
+            case notices.Reloaded(removed=removed) if job in removed:
+                eras.append(Era(at, "removed"))
+            case notices.Started() | notices.Stopped() if at <= time:
+                last_word = last_word or record
+    stopped = last_word and isinstance(last_word.body, notices.Stopped)
+    return Background(eras[::-1], last_word if stopped else None)
 
 
 def nearest(
-    folder: StateFolder,
+    history: History,
     name: str,
     job: Job | None,
     state: JobState,
@@ -59,12 +61,12 @@ def nearest(
     for slot in candidates:
         search.offer(slot)
     retry_notices: dict[str, Notice] = {}
-    for record in newest_first(folder, quoted(name)):
+    for record in history.newest_first(name):
         if instant_of(record.ts) < time - search.distance - DISORDER:
             break
         if isinstance(record, Notice):
-            if record.what == "retry_dropped" and record.details["job"] == name:
-                retry_notices[record.details["run"]] = record
+            if isinstance(record.body, notices.RetryDropped) and record.job == name:
+                retry_notices[record.body.run] = record
         elif record.job == name:
             search.consider(record)
     records: list[Record] = [*reversed(search.records)]

@@ -9,8 +9,7 @@ from msgspec import Struct
 
 from pycron_cli.model.records import instant_of
 from pycron_cli.reports.history import Query
-from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.reading import batches
+from pycron_cli.store.history import History
 
 RECENT = 20
 
@@ -69,10 +68,10 @@ class JobStats:
         self.delays = Spread()
 
 
-def statistics(folder: StateFolder, query: Query) -> dict[str, JobStats]:
+def statistics(history: History, query: Query) -> dict[str, JobStats]:
     """A run here is an attempt that ended."""
     stats: defaultdict[str, JobStats] = defaultdict(JobStats)
-    for number, lines in enumerate(batches(folder, _Line, query.needle)):
+    for number, lines in enumerate(history.batches(_Line, query.job)):
         for line in _selected(lines, query):
             if line.outcome:
                 job = stats[line.job]

@@ -13,9 +13,7 @@ from pycron_cli.schedule.dst import effects, note_on
 from pycron_cli.schedule.english import describe
 from pycron_cli.schedule.spans import format_span, rough_span
 from pycron_cli.schedule.zone import DAY, Zone
-from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.output import OutputFiles, read_end
-from pycron_cli.store.reading import oldest_first
+from pycron_cli.store.history import History
 
 _SAME_TIME = 60.0
 _OUTPUT_BYTES, _OUTPUT_LINES = 2000, 10
@@ -39,22 +37,24 @@ class Explanation(NamedTuple):
     output: str
 
 
-def explain(folder: StateFolder, subject: Subject, time: float | None, now: float) -> Explanation:
+def explain(history: History, subject: Subject, time: float | None, now: float) -> Explanation:
     """With no time, the slot is the last one that has come."""
-    return _Explainer(folder, subject, now if time is None else time, now).explain(time is not None)
+    return _Explainer(history, subject, now if time is None else time, now).explain(
+        time is not None
+    )
 
 
 class _Explainer:
-    def __init__(self, folder: StateFolder, subject: Subject, time: float, now: float) -> None:
-        self._folder, self._subject, self._time, self._now = folder, subject, time, now
+    def __init__(self, history: History, subject: Subject, time: float, now: float) -> None:
+        self._history, self._subject, self._time, self._now = history, subject, time, now
         self._job, self._state = subject.job, subject.state
-        self._background: Background = background(folder, subject.name, time)
+        self._background: Background = background(history, subject.name, time)
 
     def explain(self, time_given: bool) -> Explanation:
         eras = self._background.eras
         since = eras[-1].since if eras else -math.inf if self._state.schedule_key else self._now
         name, job, state = self._subject.name, self._job, self._state
-        slot, records = nearest(self._folder, name, job, state, self._time, since, not time_given)
+        slot, records = nearest(self._history, name, job, state, self._time, since, not time_given)
         elsewhere = slot is None or (time_given and abs(slot - self._time) >= _SAME_TIME)
         preface = self._no_slot_then(since, time_given) if elsewhere else []
         if slot is None:
@@ -136,7 +136,7 @@ class _Explainer:
     def _about_skip(self, skip: Skip) -> list[str]:
         job = self._job
         if skip.blocked_by:
-            attempts = attempts_of(self._folder, skip.job, skip.blocked_by)
+            attempts = attempts_of(self._history, skip.job, skip.blocked_by)
             policy = [f'Its overlap is "{job.overlap}".'] if job else []
             return [self._about_blocker(skip.blocked_by, attempts), *policy]
         lines = []
@@ -174,7 +174,7 @@ class _Explainer:
         if self._subject.clustered:
             words = "This node has no record of it. Ask on the others: history is per node."
             return "none", [words]
-        oldest = next(oldest_first(self._folder), None)
+        oldest = next(self._history.oldest_first(), None)
         begins = f", which begins at {self._at(instant_of(oldest.ts))}" if oldest else ""
         return "none", [f"It is not in the history{begins}. The jobfile may have differed then."]
 
@@ -195,5 +195,5 @@ class _Explainer:
         last = next((record for record in reversed(records) if isinstance(record, Finish)), None)
         if not (last and is_failure(last)):
             return ""
-        end = read_end(OutputFiles(self._folder, last.job, last.run, last.attempt), _OUTPUT_BYTES)
+        end = self._history.end_of_output(last, _OUTPUT_BYTES)
         return "\n".join(end.decode(errors="replace").splitlines()[-_OUTPUT_LINES:])

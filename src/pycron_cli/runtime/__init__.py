@@ -1,1 +1,1 @@
-"""Acts: the loop, the clock, processes, the control socket, delivery and metrics."""
+"""Connects the parts into a running scheduler. Start reading at `scheduler`."""

@@ -1,4 +1,8 @@
-"""The scheduler's own program. `pycron run` and `pycron start` exec it."""
+"""The scheduler's own program. `pycron run` and `pycron start` exec it.
+
+Its arguments are the jobfile, the plan and, in a revival, the count of deaths. With none it only
+shows that it can be loaded, which a restart asks before the scheduler that is running gives way.
+"""
 
 import gc
 import os
@@ -14,17 +18,15 @@ del sys.modules["ssl"]
 import msgspec  # noqa: E402
 
 from pycron_cli.model.text import printable  # noqa: E402
-from pycron_cli.runtime.launch import Plan  # noqa: E402
-from pycron_cli.runtime.service import Service  # noqa: E402
-from pycron_cli.runtime.system import undo_locale_coercion  # noqa: E402
-from pycron_cli.schedule.errors import InvalidValueError  # noqa: E402
-from pycron_cli.store.folder import StoreError  # noqa: E402
+from pycron_cli.runtime.daemon.launch import Plan  # noqa: E402
+from pycron_cli.runtime.startup import STARTUP_ERRORS, serve  # noqa: E402
+from pycron_cli.system.locale import undo_locale_coercion  # noqa: E402
 
 
-async def serve(plan: Plan) -> None:
+async def main(plan: Plan, deaths: int) -> None:
     try:
-        await Service(plan).run()
-    except (StoreError, InvalidValueError, OSError) as error:
+        await serve(plan, deaths)
+    except STARTUP_ERRORS as error:
         message = printable(str(error))
         with suppress(OSError):
             if plan.report_to is not None and os.get_inheritable(plan.report_to):
@@ -35,18 +37,12 @@ async def serve(plan: Plan) -> None:
     os._exit(0)
 
 
-def crash(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
-    """After a fault of ours the state in memory is suspect, and the state on disk is not."""
-    loop.default_exception_handler(context)
-    if not isinstance(context.get("exception"), OSError):
-        os._exit(70)
-
-
-if __name__ == "__main__":
+if __name__ == "__main__" and len(sys.argv) > 1:
     undo_locale_coercion()
     os.chdir("/")
     gc.freeze()
     sys.setswitchinterval(0.001)
-    with asyncio.Runner() as runner:
-        runner.get_loop().set_exception_handler(crash)
-        runner.get_loop().run_until_complete(serve(msgspec.json.decode(sys.argv[2], type=Plan)))
+    deaths = int(sys.argv[3]) if len(sys.argv) > 3 else 0
+    asyncio.new_event_loop().run_until_complete(
+        main(msgspec.json.decode(sys.argv[2], type=Plan), deaths)
+    )

@@ -1,7 +1,6 @@
-"""Who this scheduler is, in records and in jitter, and to the programs that it starts."""
+"""Who this scheduler is, in records and in jitter."""
 
 import os
-import sys
 
 from pycron_cli.model.config import Config
 from pycron_cli.model.text import with_variables
@@ -17,10 +16,5 @@ def jitter_seed(config: Config) -> str:
     return with_variables(config.cluster.name, os.environ) if config.cluster else node_name(config)
 
 
-def own_program(module: str, *arguments: str) -> list[str]:
-    """The argv that runs one of our modules. `-P` keeps the current folder off its import path."""
-    return [sys.executable, "-P", "-m", f"pycron_cli.{module}", *arguments]
-
-
-def new_run_id() -> str:
+def new_id() -> str:
     return os.urandom(6).hex()

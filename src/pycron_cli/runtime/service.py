@@ -1,220 +1,256 @@
-"""The scheduler's life: starting up, the heartbeat, and stopping or restarting."""
+"""A whole scheduler: building its parts, starting them in order, and shutting them down."""
 
 import asyncio
-import math
 import os
 import signal
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from pycron_cli import __version__
-from pycron_cli.engine.effects import Alert, Refused
+from pycron_cli.engine import Engine
+from pycron_cli.model import events, notices
 from pycron_cli.model.control import SchedulerView
-from pycron_cli.model.records import Record
+from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.faults import describe_fault
+from pycron_cli.model.ledger import Ledger
+from pycron_cli.processes import protocol
 from pycron_cli.runtime.alerts.delivery import Delivery
-from pycron_cli.runtime.alerts.monitor import Monitor
-from pycron_cli.runtime.console import Console
-from pycron_cli.runtime.identity import jitter_seed, node_name
-from pycron_cli.runtime.launch import READY, Plan, become_scheduler
-from pycron_cli.runtime.loading import Loader
-from pycron_cli.runtime.parcel import Parcel
-from pycron_cli.runtime.recovery import recover, save_everything
-from pycron_cli.runtime.requests import Requests
+from pycron_cli.runtime.attempts.dispatch import Dispatcher
+from pycron_cli.runtime.attempts.gates import LONGEST_LEAD
+from pycron_cli.runtime.console.console import Console
+from pycron_cli.runtime.console.echo import Echo
+from pycron_cli.runtime.console.writer import Writer
+from pycron_cli.runtime.control.requests import Requests
+from pycron_cli.runtime.control.server import ControlServer
+from pycron_cli.runtime.daemon.launch import READY, Plan, become_scheduler
+from pycron_cli.runtime.daemon.lifecycle import Lifecycle
+from pycron_cli.runtime.daemon.systemd import Systemd
+from pycron_cli.runtime.disk.flusher import Flusher
+from pycron_cli.runtime.disk.monitor import DiskMonitor
+from pycron_cli.runtime.disk.repair import FolderLock
+from pycron_cli.runtime.disk.sweeper import Sweeper
+from pycron_cli.runtime.driver import Driver
+from pycron_cli.runtime.identity import jitter_seed, new_id, node_name
+from pycron_cli.runtime.metrics.monitor import Monitor
+from pycron_cli.runtime.recovery import pauses_in, recover
+from pycron_cli.runtime.reload.compiled import CompiledJobfile
+from pycron_cli.runtime.reload.reloader import Reloader
 from pycron_cli.runtime.scheduler import Scheduler
-from pycron_cli.runtime.server import ControlServer
-from pycron_cli.runtime.signals import handle_signals, has_terminal
-from pycron_cli.runtime.system import detect, scratch_file
-from pycron_cli.runtime.systemd import Systemd
-from pycron_cli.runtime.tasks import in_background
-from pycron_cli.runtime.upkeep import Upkeep
-from pycron_cli.store.folder import StateFolder, StoreError, is_same_file
+from pycron_cli.runtime.turn import Turn
+from pycron_cli.store.database import Database, Saved
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.history import History
+from pycron_cli.store.journal import Journal
+from pycron_cli.store.ledger import LocalLedger
+from pycron_cli.store.runlog import RunLog
+from pycron_cli.system.helpers import Helpers
+from pycron_cli.system.process_table import process_table
+from pycron_cli.system.reaper import Reaper
+from pycron_cli.system.signals import handle_signals
+from pycron_cli.system.tasks import in_background
+
+if TYPE_CHECKING:
+    from pycron_cli.cluster.client import EtcdClient
 
 _HEARTBEAT = 4.9  # a clock step is noticed within 5 s
-_ECHO = 0.05
-_FLUSH_AT_STOP, _FLUSH_AT_RESTART = 15.0, 3.0
+_ALERTS_AT_STOP, _ALERTS_AT_RESTART = 15.0, 3.0
+_SLOWEST_LAUNCH = 5.0
+_JSON_WINDOW = 1 << 15  # of output on its way to the console, as each short line is a long event
 
 
 class Service:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._folder = folder = StateFolder(plan.folder)
-        self._lock = folder.lock() if plan.lock is None else plan.lock
+    """The only object that knows every part. No part is handed this one."""
+
+    def __init__(
+        self, plan: Plan, lock: FolderLock, reaper: Reaper, jobfile: CompiledJobfile
+    ) -> None:
+        config, helpers = jobfile.config, Helpers(reaper)
+        self._plan, self._lock, self._reaper, self._first_jobfile = plan, lock, reaper, jobfile
+        self._since, self._node = time.time(), node_name(config)
         self._systemd = Systemd()
-        self._parcel = Parcel(plan.parcel)
-        config, console = self._parcel.config, Console(plan.mode, plan.quiet)
-        self._scheduler = scheduler = Scheduler(
-            config, folder, detect(), console, node_name(config), jitter_seed(config)
-        )
-        self._loader = Loader(scheduler)
-        self._upkeep = Upkeep(scheduler)
-        self._delivery = Delivery(scheduler)
-        self._monitor = Monitor(scheduler, self._troubles)
-        self._server = ControlServer(folder, Requests(scheduler, self._loader, self).answer)
-        self._since = time.time()
-        self._had_terminal = has_terminal() and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-        # In a restart, the next scheduler's parcel and variables.
-        self._successor: tuple[int, dict[str, str]] | None = None
-        self._signalled = -math.inf
-        self._may_exit = asyncio.Event()
+        self._etcd: EtcdClient | None = None
+        self._meta: dict[str, bytes] = {}
 
-    async def run(self) -> None:
-        await self._start()
+        self._folder = folder = StateFolder(plan.folder)
+        self._database, self._log = Database(folder), RunLog(folder)
+        self._journal = journal = Journal(self._database, self._log)
+        boot, clustered = process_table().boot_id(), config.cluster is not None
+        self._engine = Engine(
+            self._node, jitter_seed(config), boot, new_id, LONGEST_LEAD, clustered
+        )
+        self._driver = driver = Driver(self._engine.handle, journal.record)
+        jobs = self._engine.view
+
+        self._writer = Writer()
+        self._console = Console(plan.mode, self._writer)
+        self._disk = DiskMonitor(journal, self._log, driver.note)
+        self._flusher = Flusher(journal, self._database, driver.turn)
+        self._sweeper = Sweeper(folder, driver, helpers)
+        echo = Echo(self._console, self._writer)
+        dispatcher = Dispatcher(folder, reaper, journal, driver, echo, self._disk.count_output)
+        self._keepers, self._attempts = dispatcher.keepers, dispatcher.attempts
+
+        self._reloader = Reloader(config, driver, jobs, helpers, self._console, self._configure)
+        self._delivery = Delivery(config, self._node, jobs.job, History(folder), helpers, driver)
+        self._monitor = Monitor(jobs, driver, self._troubles)
+        self._lifecycle = Lifecycle(
+            plan, driver, self._attempts, helpers, self._systemd, self._cancel_revival
+        )
+        requests = Requests(
+            driver, jobs, self._lifecycle, self._describe, self._reloader.reload,
+            self._flusher.flush, self._obstacle,
+        )  # fmt: skip
+        self._server = ControlServer(folder, requests.answer)
+
+    async def run(self, deaths: int, failure: JobfileError | None) -> None:
+        """`deaths` counts those that led to this revival. `failure` is why the jobs are stale."""
+        await self._start(deaths, failure)
         in_background(self._beat())
-        await self._may_exit.wait()
-        scheduler = self._scheduler
-        scheduler.engine.stopping = True
-        scheduler.supervisor.spawner.discard_all()
-        if scheduler.sharing:
-            await scheduler.sharing.leave(coming_back=self._successor is not None)
-        await self._delivery.flush(_FLUSH_AT_RESTART if self._successor else _FLUSH_AT_STOP)
-        if self._plan.once:
-            await self._upkeep.sweep()
-        await self._finish()
+        await self._lifecycle.may_exit.wait()
+        await self._shut_down()
 
-    def view(self) -> SchedulerView:
-        scheduler, engine = self._scheduler, self._scheduler.engine
-        return SchedulerView(
-            pid=os.getpid(),
-            version=__version__,
-            node=engine.context.node,
-            since=self._since,
-            daemon=self._plan.mode == "notices",
-            source=scheduler.config.source,
-            file_changed=self._loader.file_changed(),
-            jobs=sum(not entry.removed for entry in engine.entries.values()),
-            running=len(scheduler.supervisor.running()),
-            stopping=engine.stopping,
-            troubles=(*self._troubles(), *self._reload_trouble()),
-            cluster=scheduler.sharing.view() if scheduler.sharing else None,
-        )
+    # Starting.
 
-    def stop(self, now: bool) -> None:
-        scheduler, supervisor = self._scheduler, self._scheduler.supervisor
-        if not scheduler.engine.stopping or self._successor:
-            scheduler.engine.stopping, self._successor = True, None
-            supervisor.spawner.discard_all()
-            self._systemd.notify("STOPPING=1")
-            scheduler.note("stopping", running=sorted(set(supervisor.running().values())))
-            if (patience := scheduler.config.settings.shutdown_timeout) is not None:
-                asyncio.get_running_loop().call_later(patience, self.stop, True)
-        for run_id in supervisor.running() if now else ():
-            supervisor.end(run_id, "the scheduler was stopped")
-
-    async def restart(self, environment: dict[str, str] | None) -> None:
-        """By exec, so that running jobs stay our children and no exit status is lost."""
-        if self._plan.once:
-            raise Refused("the scheduler is running once, and will stop by itself")
-        if environment is None or self._plan.mode != "notices":
-            environment = os.environ | self._systemd.variables
-        parcel = scratch_file()
-        async with self._loader.one_at_a_time:
-            try:
-                await self._loader.read_into(parcel, environment)
-                Parcel(parcel)
-                if self._scheduler.engine.stopping:
-                    raise Refused("the scheduler is stopping")
-            except BaseException:
-                os.close(parcel)
-                raise
-        self._scheduler.engine.stopping, self._successor = True, (parcel, environment)
-        self._may_exit.set()
-
-    async def _start(self) -> None:
-        scheduler, plan = self._scheduler, self._plan
-        saved = scheduler.journal.open()
-        if cluster := scheduler.config.cluster:
-            from pycron_cli.runtime.sharing import Sharing
-
-            scheduler.sharing = Sharing(scheduler, cluster, saved)
-            await scheduler.sharing.link.try_first()
-        self._monitor.serve()
-        await self._server.listen()
-        recover(scheduler, self._loader, self._parcel, saved, plan)
-        for descriptor in (plan.parcel, *plan.pipes):
-            os.close(descriptor)
-        scheduler.observers += [
-            self._delivery.observe,
-            self._monitor.observe,
-            self._upkeep.observe,
-            self._check_done,
-        ]
-        handle_signals(
-            {
-                signal.SIGTERM: self._stop_signal,
-                signal.SIGINT: self._stop_signal,
-                signal.SIGHUP: self._hang_up,
-                signal.SIGCHLD: scheduler.supervisor.children.reap,
-            }
-        )
-        if scheduler.sharing:
-            scheduler.sharing.link.start()
-        scheduler.turn()
+    async def _start(self, deaths: int, failure: JobfileError | None) -> None:
+        plan, driver = self._plan, self._driver
+        asyncio.get_running_loop().set_exception_handler(self._contain)
+        self._keepers.start((plan.jobfile,) if plan.is_daemon else ())
+        saved = self._journal.open()
+        self._meta, ledger = saved.meta, await self._open_ledger(saved)
+        self._monitor.serve(self._reloader.config.settings.metrics)
+        await self._server.bind()
+        await self._recover(saved, deaths, failure)
+        self._arrange_revival(deaths)
+        self._handle_signals()
+        driver.observe("console", self._show)
+        driver.observe("disk", self._look_after_disk)
+        driver.observe("alerts", self._delivery.observe)
+        driver.observe("metrics", self._monitor.observe)
+        scheduler = Scheduler(self._engine, ledger, self._journal, self._attempts)
+        driver.start(scheduler.turn, before=self._keepers.poll)
+        if self._etcd:
+            self._etcd.start()
+        driver.observe("lifecycle", self._exit_when_done)
+        driver.request_turn()
+        await self._server.serve()
         self._systemd.notify("READY=1")
         if plan.report_to is not None:
             with suppress(OSError):
                 os.write(plan.report_to, READY)
             os.close(plan.report_to)
 
-    async def _finish(self) -> None:
-        scheduler, console = self._scheduler, self._scheduler.console
-        await self._server.let_replies_out()
-        await console.flush()
-        console.abandon()
-        self._upkeep.report_dropped_lines()
-        for _ in range(500):
-            if scheduler.supervisor.launching and self._successor:
-                await asyncio.sleep(0.01)
-        scheduler.note("stopped", **self._parting_details())
-        scheduler.turn()
-        await console.flush()
-        # Nothing is awaited from here on, so no exit can be reaped and then not committed.
-        scheduler.turn()
-        scheduler.journal.close()
-        self._server.unlink()
-        if self._successor:
-            parcel, environment = self._successor
-            pipes = tuple(scheduler.supervisor.hand_over())
-            plan = replace(self._plan, parcel=parcel, lock=self._lock, pipes=pipes, report_to=None)
-            become_scheduler(plan, scheduler.config.source.path, environment)
-        scheduler.supervisor.close()
+    async def _open_ledger(self, saved: Saved) -> Ledger:
+        config, local = self._reloader.config, LocalLedger(self._journal)
+        if not config.cluster:
+            return local
+        from pycron_cli.runtime.membership import join_cluster
 
-    def _parting_details(self) -> dict[str, Any]:
-        if self._plan.once:
-            entries = self._scheduler.engine.entries.values()
-            first = min(entries, key=lambda entry: entry.next_event(), default=None)
-            due = first.next_event() if first else math.inf
-            return {"next_due": first.job.zone.iso(due) if first and due < math.inf else None}
-        return {"restarting": True} if self._successor else {}
+        ledger, self._etcd = await join_cluster(
+            config.cluster, config, saved, self._journal, local, self._engine.view, self._driver
+        )
+        return ledger
 
-    def _check_done(self, _records: list[Record], _alerts: list[Alert]) -> None:
-        scheduler = self._scheduler
-        leaving = scheduler.engine.stopping or self._plan.once
-        agreed = not scheduler.sharing or scheduler.sharing.is_quiet
-        if leaving and scheduler.supervisor.idle and agreed:
-            self._may_exit.set()
+    async def _recover(self, saved: Saved, deaths: int, failure: JobfileError | None) -> None:
+        plan, driver, jobs = self._plan, self._driver, self._engine.view
+        count, file = self._first_jobfile.job_count, plan.source.path
+        driver.note(notices.Started(os.getpid(), __version__, self._node, count, file, plan.folder))
+        if deaths:
+            driver.note(notices.Revived(deaths, error="the scheduler crashed or was killed"))
+        if failure:
+            self._reloader.report_failure(failure)
+        self._reloader.load(self._first_jobfile, saved.jobs, saved.receipts)
+        if saved.set_aside:
+            cause = (
+                "the state was corrupt, so earlier slots are not run, and pauses come from the log"
+            )
+            driver.note(notices.StateSetAside(saved.set_aside, error=cause))
+            log = History(self._folder).oldest_first("scheduler")
+            for pause in pauses_in(log, jobs, driver.now()):
+                driver.submit(pause)
+        inventories, alive = await self._keepers.take_over()
+        for event in recover(
+            saved, inventories, alive, self._attempts, jobs, self._journal, plan.once
+        ):
+            driver.submit(event)
+        if running := self._attempts.running():
+            driver.note(notices.Adopted(len(running)))
 
-    def _stop_signal(self) -> None:
-        # Wrappers such as timeout(1) deliver one signal twice: to us, and to our group.
-        if time.monotonic() - self._signalled > _ECHO:
-            self._signalled = time.monotonic()
-            self.stop(now=self._scheduler.engine.stopping and not self._successor)
+    def _arrange_revival(self, deaths: int) -> None:
+        self._folder.cancel_revival()
+        if self._plan.is_daemon:
+            plan = replace(self._plan, reread=False, report_to=None, lock=None)
+            self._keepers.set_revival(protocol.Revive(tuple(plan.argv()), (plan.jobfile,), deaths))
 
-    def _hang_up(self) -> None:
-        if self._had_terminal and not has_terminal():
-            self.stop(now=False)
-        else:
-            in_background(self._loader.reload_quietly())
+    def _cancel_revival(self) -> None:
+        self._keepers.set_revival(protocol.Revive())
+        with suppress(OSError):
+            self._folder.cancel_revival()
 
-    def _troubles(self) -> list[str]:
-        sharing = self._scheduler.sharing
-        return [each for each in (self._upkeep.trouble, sharing and sharing.trouble) if each]
+    def _handle_signals(self) -> None:
+        def hang_up() -> None:
+            if self._lifecycle.has_lost_terminal:
+                self._lifecycle.stop(now=False)
+            elif not self._lifecycle.is_stopping:
+                in_background(self._reloader.reload_quietly())
 
-    def _reload_trouble(self) -> list[str]:
-        failure = self._loader.failure
-        return [f"the last reload failed: {failure.diagnostics[0].summary}"] if failure else []
+        stops = dict.fromkeys((signal.SIGTERM, signal.SIGINT), self._lifecycle.on_stop_signal)
+        others = {signal.SIGHUP: hang_up, signal.SIGCHLD: self._reaper.reap}
+        handle_signals(asyncio.get_running_loop(), stops | others)
+
+    # Running.
+
+    def _configure(self, jobfile: CompiledJobfile) -> None:
+        plan, config, settings = self._plan, jobfile.config, jobfile.config.settings
+        self._log.settings = settings
+        self._lifecycle.shutdown_timeout = settings.shutdown_timeout
+        self._attempts.gates.most_prepared = settings.max_parallel
+        self._sweeper.configure(settings)
+        wishes = protocol.Configure(
+            not (plan.quiet or plan.is_daemon), env_files=jobfile.has_env_files
+        )
+        self._keepers.configure(
+            replace(wishes, window=_JSON_WINDOW) if plan.mode == "json" else wishes
+        )
+        if self._etcd:
+            self._etcd.configure(config)
+        with self._driver.containing("alerts"):
+            self._delivery.configure(config, jobfile.has_pings)
+        with self._driver.containing("metrics"):
+            self._monitor.move(settings.metrics)
+        if jobfile is not self._first_jobfile:
+            with suppress(OSError):  # a scheduler that finds it cut short reads the file itself
+                jobfile.copy_to(plan.jobfile)
+
+    def _show(self, turn: Turn) -> None:
+        if turn.records:
+            self._console.show(turn.records)
+        if self._writer.dropped and self._writer.has_caught_up:
+            self._report_dropped_lines()
+
+    def _report_dropped_lines(self) -> None:
+        if self._writer.dropped:
+            self._driver.note(notices.OutputDropped(self._writer.dropped))
+            self._writer.dropped = 0
+
+    def _look_after_disk(self, turn: Turn) -> None:
+        self._flusher.after_turn(self._attempts.gates.awaited_commit, turn.wake)
+        self._disk.check()
+        if not self._lifecycle.is_stopping:
+            self._sweeper.sweep_if_due(self._disk.bytes_written)
+
+    def _exit_when_done(self, turn: Turn) -> None:
+        leaving = self._lifecycle.is_stopping or self._plan.once
+        has_more = turn.wake <= time.time() or (self._etcd and not self._etcd.is_idle)
+        if leaving and self._attempts.is_idle and not has_more:
+            self._lifecycle.may_exit.set()
+
+    def _contain(self, _loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        self._driver.note_fault("scheduler", describe_fault(error) if error else context["message"])
 
     async def _beat(self) -> None:
         watchdog = self._systemd.watchdog
@@ -222,27 +258,75 @@ class Service:
             await asyncio.sleep(min(_HEARTBEAT, watchdog / 2) if watchdog else _HEARTBEAT)
             if watchdog:
                 self._systemd.notify("WATCHDOG=1")
-            if not self._scheduler.engine.stopping:
-                self._loader.watch()
-                await self._mend_folder()
-            self._scheduler.turn()
+            with self._driver.containing("heartbeat"):
+                if not self._lifecycle.is_stopping:
+                    self._reloader.watch()
+                    await self._repair_folder()
+            self._driver.turn()
 
-    async def _mend_folder(self) -> None:
-        """Put back whatever has been deleted from under us."""
-        folder, scheduler = self._folder, self._scheduler
-        present = all(map(os.path.exists, (folder.database, folder.socket, folder.pipes)))
-        if present and is_same_file(self._lock, folder.path):
-            return
-        try:
-            folder.create()
-            moved = not is_same_file(self._lock, folder.path)
-            if moved:
-                self._lock, old = folder.lock(), self._lock
-                os.close(old)
-            if moved or not os.path.exists(folder.database):
-                save_everything(scheduler)
-            await self._server.listen()
-            scheduler.note("state_restored", error="files in the state folder were deleted")
-        except (OSError, StoreError) as error:
-            if not is_same_file(self._lock, folder.path) and folder.is_locked():
-                raise SystemExit(f"pycron: {error}") from None
+    async def _repair_folder(self) -> None:
+        def store_again() -> None:
+            self._database.recreate()
+            self._driver.submit(events.StateDeleted())
+            self._attempts.save_all()
+            for name, value in self._meta.items():
+                self._journal.save("meta", name, value)
+
+        if self._lock.repair(store_again):
+            await self._server.bind()
+            await self._server.serve()
+            self._keepers.restore_files()
+            self._driver.note(notices.StateRestored(error="files in the state folder were deleted"))
+
+    def _troubles(self) -> list[str]:
+        return list(filter(None, (self._disk.trouble, self._etcd.trouble if self._etcd else None)))
+
+    def _obstacle(self, job: str) -> str | None:
+        return self._etcd.trouble if self._etcd and self._engine.view.is_shared(job) else None
+
+    async def _describe(self) -> SchedulerView:
+        return SchedulerView(
+            pid=os.getpid(),
+            version=__version__,
+            node=self._node,
+            since=self._since,
+            daemon=self._plan.is_daemon,
+            source=self._plan.source,
+            file_changed=await self._reloader.file_changed(),
+            jobs=len(self._engine.view),
+            running=len(self._attempts.running()),
+            stopping=self._lifecycle.is_stopping,
+            troubles=tuple(filter(None, (*self._troubles(), self._reloader.trouble))),
+            cluster=self._etcd.view() if self._etcd else None,
+        )
+
+    # Stopping.
+
+    async def _shut_down(self) -> None:
+        plan, driver, lifecycle = self._plan, self._driver, self._lifecycle
+        lifecycle.start_nothing_new()
+        if self._etcd:
+            await self._etcd.leave(coming_back=lifecycle.successor is not None)
+        deadline = time.monotonic() + _SLOWEST_LAUNCH
+        while self._attempts.gates.launched and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+        await self._delivery.flush(_ALERTS_AT_RESTART if lifecycle.successor else _ALERTS_AT_STOP)
+        if plan.once:
+            await self._sweeper.sweep()
+        await self._server.let_replies_out()
+        await self._writer.flush()
+        self._writer.abandon()
+        self._report_dropped_lines()
+        next_due = self._engine.view.next_due() if plan.once else UNSET
+        driver.note(notices.Stopped(lifecycle.successor is not None, next_due))
+        driver.turn()
+        await self._flusher.flush()
+        driver.turn()  # which lets the keepers forget what is now on the disk
+        driver.halt()
+        self._journal.close()
+        await self._keepers.close(wait=self._attempts.is_idle)
+        await self._writer.flush()
+        self._server.unlink()
+        if successor := lifecycle.successor:
+            plan = replace(plan, reread=True, lock=self._lock.descriptor, report_to=None)
+            become_scheduler(plan, successor.environment, successor.python)

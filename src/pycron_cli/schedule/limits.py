@@ -2,24 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from pycron_cli.schedule.zone import DAY, END_OF_TIME, Zone
 
 TICK = 0.0005  # slots are whole milliseconds, so `instant - TICK` is "just before"
 
 
-class Limits(Struct, frozen=True, gc=False):
+class Limits(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The dates outside which a job has no slots."""
+
     first: float = -math.inf
     last: float = END_OF_TIME
     except_days: frozenset[int] = frozenset()
-
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        # Stay the one shared object, which the search tests for by identity.
-        return "NO_LIMITS" if self is NO_LIMITS else (Limits, astuple(self))
 
     def identity(self) -> object:
         return self.first, self.last, sorted(self.except_days)

@@ -19,7 +19,9 @@ from pycron_cli.schedule.zone import DAY, END_OF_TIME, Zone
 _FEW = 16
 
 
-class Timetable(Struct, frozen=True, gc=False):
+class Timetable(Struct, frozen=True, gc=False, tag=True):
+    """Slots that depend on the time alone."""
+
     zone: Zone
     limits: Limits
 
@@ -92,6 +94,8 @@ class Timetable(Struct, frozen=True, gc=False):
 
 
 class Every(Timetable, frozen=True):
+    """A fixed rate, counted from the Unix epoch."""
+
     milliseconds: int
 
     @property
@@ -119,6 +123,8 @@ class Every(Timetable, frozen=True):
 
 
 class At(Timetable, frozen=True):
+    """A list of instants."""
+
     instants: tuple[float, ...]  # sorted
     walls: tuple[float, ...] = ()  # those given without an offset, which DST may have moved
 

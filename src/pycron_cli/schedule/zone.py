@@ -7,7 +7,7 @@ the same way. Aware datetimes are kept out of comparisons, as they ignore `fold`
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pycron_cli.schedule.errors import InvalidValueError, closest
@@ -45,6 +45,8 @@ class Shift(NamedTuple):
 
 
 class Zone:
+    """A zone's offsets from UTC, and the instants at which they change."""
+
     def __init__(self, name: str, rules: tzinfo) -> None:
         self.name = name
         self.rules = rules
@@ -53,9 +55,6 @@ class Zone:
 
     def __repr__(self) -> str:
         return f"Zone({self.name!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return zone_named, (self.name,)
 
     def local(self, instant: float) -> datetime:
         return datetime.fromtimestamp(instant, self.rules)

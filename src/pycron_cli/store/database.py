@@ -2,22 +2,27 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from typing import Literal
 
 import msgspec
 
+from pycron_cli.model.ledger import FactKind
 from pycron_cli.model.state import Attempt, JobState
-from pycron_cli.store.folder import StateFolder, StoreError, open_private
+from pycron_cli.store.folder import StateFolder, StoreError
+from pycron_cli.system.files import flush_to_disk, open_private
 
 FORMAT_VERSION = 1
 
-Kind = Literal["job", "attempt", "receipt", "meta"]
-Writes = Mapping[tuple[Kind, str], bytes | None]
+Writes = Mapping[tuple[FactKind, str], bytes | None]
 
-_CHECKPOINT_AT = 1_000_000
+_PAGE = 4096
+_SETTINGS = """
+    PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -512;
+    PRAGMA journal_size_limit = 500000;
+"""
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE facts (kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, name))
@@ -28,6 +33,8 @@ _SCHEMA = f"""
 
 
 class Saved(msgspec.Struct):
+    """What an earlier scheduler left in the database."""
+
     jobs: dict[str, JobState] = {}
     attempts: dict[str, Attempt] = {}
     receipts: dict[str, bytes] = {}
@@ -36,7 +43,7 @@ class Saved(msgspec.Struct):
 
 
 class _CorruptError(Exception):
-    pass
+    """The file is damaged, or is no database."""
 
 
 def read_saved(folder: StateFolder, job: str | None = None) -> Saved:
@@ -52,9 +59,16 @@ def read_saved(folder: StateFolder, job: str | None = None) -> Saved:
 
 
 class Database:
+    """The scheduler's one connection to `state.db`.
+
+    Checkpoints share it with writes, under a lock. SQLite up to 3.51.2 can corrupt a database when
+    one connection checkpoints as another restarts the WAL.
+    """
+
     def __init__(self, folder: StateFolder) -> None:
-        self.commits = 0
+        self.wal_bytes = 0  # an estimate, since the last checkpoint
         self._folder = folder
+        self._lock = threading.Lock()
 
     def open(self) -> Saved:
         path = self._folder.database
@@ -72,41 +86,42 @@ class Database:
 
     def recreate(self) -> None:
         """Start an empty file in place of one that was deleted."""
-        self._connection.close()
-        for suffix in ("-wal", "-shm", ""):
-            with suppress(FileNotFoundError):
-                os.unlink(self._folder.database + suffix)
-        self.open()
+        with self._lock:
+            self._connection.close()
+            for suffix in ("-wal", "-shm", ""):
+                with suppress(FileNotFoundError):
+                    os.unlink(self._folder.database + suffix)
+            self.open()
 
     def write(self, writes: Writes) -> None:
-        """All or nothing. Once this returns it survives `kill -9`; `sync` covers a power cut."""
-        with self._connection as connection:
-            rows = ((*key, value) for key, value in writes.items() if value is not None)
+        """All or nothing. Once this returns it survives `kill -9`; `flush` covers a power cut."""
+        rows = [(*key, value) for key, value in writes.items() if value is not None]
+        with self._lock, self._connection as connection:
             connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
             if gone := [key for key, value in writes.items() if value is None]:
                 connection.executemany("DELETE FROM facts WHERE kind = ? AND name = ?", gone)
-        self.commits += 1
+        self.wal_bytes += 2 * _PAGE + 2 * sum(len(value) for _, _, value in rows)
 
-    def sync(self) -> None:
-        """Flush to disk. This is slow, and meant for another thread."""
-        with open(self._folder.database + "-wal", "rb") as wal:
-            os.fsync(wal.fileno())
-            if os.fstat(wal.fileno()).st_size < _CHECKPOINT_AT:
-                return
-        with closing(self._connect()) as connection:
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            # The next write restarts the WAL, with an fsync: make that write here.
-            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    def flush(self) -> None:
+        """This is slow, and meant for another thread."""
+        flush_to_disk(self._folder.database + "-wal")
 
-    def settle(self) -> None:
-        """Move everything into the one file, so that a copy of it is whole."""
-        self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def checkpoint(self) -> None:
+        """Move the WAL into the main file. Writes wait for this, so choose a quiet moment."""
+        with self._lock:
+            self.wal_bytes = 0
+            self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            # The next write restarts the WAL, with a flush: make that write here.
+            self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _open(self) -> Saved:
         if not os.path.exists(self._folder.database):
             os.close(open_private(self._folder.database, os.O_RDONLY))
         try:
-            self._connection = connection = self._connect()
+            self._connection = connection = sqlite3.connect(
+                self._folder.database, timeout=2, check_same_thread=False
+            )
+            connection.executescript(_SETTINGS)
             if not _version(connection, self._folder):
                 connection.execute("PRAGMA journal_mode = WAL")
                 connection.executescript(_SCHEMA)
@@ -118,14 +133,6 @@ class Database:
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in damage:
                 raise _CorruptError from error
             raise
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._folder.database, timeout=2)
-        connection.executescript(
-            f"""PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512;
-            PRAGMA journal_size_limit = {_CHECKPOINT_AT // 2};"""
-        )
-        return connection
 
 
 def _version(connection: sqlite3.Connection, folder: StateFolder) -> int:

@@ -7,8 +7,10 @@ import stat
 import time
 from contextlib import suppress
 
+from pycron_cli.system.files import open_private
+
 _OURS = re.compile(
-    r"runs.*\.jsonl|state\.db.*|output|pipes|control\.sock|pid|daemon\.log|lost\+found"
+    r"runs.*\.jsonl|state\.db.*|output|pipes|keepers|control\.sock|pid|daemon\.log|lost\+found"
 )
 _PROBE_TIME = 0.3
 
@@ -27,18 +29,19 @@ def default_path(jobfile: str) -> str:
     return os.path.join(base, "pycron", f"{stem}-{sha256(os.fsencode(jobfile)).hexdigest()[:8]}")
 
 
-def open_private(path: str, flags: int) -> int:
-    """Open or create a file for its owner alone. The umask stays the caller's, for the jobs."""
-    return os.open(path, flags | os.O_CREAT, 0o600)
-
-
 class StateFolder:
+    """The paths in one scheduler's state folder, and its lock."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.log = f"{path}/runs.jsonl"
         self.database = f"{path}/state.db"
         self.output = f"{path}/output"
         self.pipes = f"{path}/pipes"
+        self.keepers = f"{path}/keepers"
+        self.revival = (
+            f"{path}/keepers/revive"  # a daemon that dies is started again while it exists
+        )
         self.socket = f"{path}/control.sock"
         self.daemon_log = f"{path}/daemon.log"
         self._pid_file = f"{path}/pid"
@@ -53,7 +56,7 @@ class StateFolder:
                 raise StoreError(
                     f"anyone may write to {self.path}; give --state-dir a folder of its own"
                 )
-            for folder in (self.output, self.pipes):
+            for folder in (self.output, self.pipes, self.keepers):
                 os.makedirs(folder, 0o700, exist_ok=True)
         except OSError as error:
             cause = f"cannot use the state folder {self.path}: {error.strerror}"
@@ -77,14 +80,15 @@ class StateFolder:
         return descriptor
 
     def is_locked(self) -> bool:
-        try:
-            descriptor = os.open(self.path, os.O_RDONLY)
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        try:
-            return not _try_lock(descriptor, fcntl.LOCK_SH)
-        finally:
-            os.close(descriptor)
+        return _is_locked(self.path)
+
+    def awaits_revival(self) -> bool:
+        """Whether a keeper stands ready to start a daemon's scheduler again."""
+        return _is_locked(self.revival)
+
+    def cancel_revival(self) -> None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(self.revival)
 
     def wait_until_unlocked(self) -> None:
         """Returns even if another scheduler is quick to take the place of this one."""
@@ -100,16 +104,20 @@ class StateFolder:
             return ""
 
 
+def _is_locked(path: str) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    try:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
 def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
-
-
-def is_same_file(descriptor: int, path: str) -> bool:
-    try:
-        return os.path.samestat(os.fstat(descriptor), os.stat(path))
-    except OSError:
-        return False

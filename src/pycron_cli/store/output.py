@@ -9,7 +9,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pycron_cli.store.folder import StateFolder, open_private
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.system.files import open_private
 
 _LARGEST_PIECE = 2 << 20
 _SMALLEST_PIECE = 64 << 10
@@ -17,6 +18,8 @@ _BLOCK = 1 << 20
 
 
 class OutputFiles:
+    """Where one attempt's output is."""
+
     def __init__(self, folder: StateFolder, job: str, run: str, attempt: int) -> None:
         self.job_folder = f"{folder.output}/{job}"
         self.head = f"{self.job_folder}/{run}.{attempt}.log"
@@ -62,6 +65,8 @@ def read_end(files: OutputFiles, most: int | None) -> bytes:
 
 
 class OutputWriter:
+    """Writes one attempt's output, keeping its first and last halves."""
+
     def __init__(self, files: OutputFiles, limit: int, resume: bool = False) -> None:
         self.total = files.size() if resume else 0
         self.limit = limit
@@ -78,7 +83,7 @@ class OutputWriter:
     def truncated(self) -> bool:
         return self.total > self._head_size + self._tail_size or self.failure is not None
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         """Never raises: what cannot be written is counted, and shows as left out."""
         rest, end = memoryview(data), self.total + len(data)
         try:

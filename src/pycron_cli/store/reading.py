@@ -7,27 +7,14 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
-from pycron_cli.store.folder import StateFolder, is_same_file
+from pycron_cli.model.records import Record, decode_line
+from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.runlog import rotated_segments
+from pycron_cli.system.files import is_same_file
 
 T = TypeVar("T")
 
 _BLOCK = 1 << 16  # a larger one makes the allocator ask the kernel for each
-_decoder = msgspec.json.Decoder(Start | Finish | Skip | Notice)
-
-
-def decode(line: bytes) -> Record | None:
-    try:
-        record: Record = _decoder.decode(line)
-    except ValueError:
-        return None
-    if isinstance(record, Notice):
-        details = msgspec.json.decode(line)
-        for key in ("event", "v", "ts", "what"):
-            del details[key]
-        return Notice(record.v, record.ts, record.what, details)
-    return record
 
 
 def quoted(name: str) -> bytes:
@@ -39,12 +26,12 @@ def newest_first(folder: StateFolder, holding: bytes = b"{") -> Iterator[Record]
     """The records whose lines hold those bytes. Other lines are never parsed."""
     for file in _files(folder, newest_first=True):
         for block in _blocks_backward(file):
-            yield from filter(None, map(decode, _lines_backward(block, holding)))
+            yield from filter(None, map(decode_line, _lines_backward(block, holding)))
 
 
 def oldest_first(folder: StateFolder, holding: bytes = b"{") -> Iterator[Record]:
     for block in _blocks_forward(folder):
-        yield from filter(None, map(decode, reversed(list(_lines_backward(block, holding)))))
+        yield from filter(None, map(decode_line, reversed(list(_lines_backward(block, holding)))))
 
 
 def _lines_backward(block: bytes, holding: bytes) -> Iterator[bytes]:
@@ -129,7 +116,9 @@ class LogFollower:
         if replaced:
             self.close()
             self._descriptor, self._unfinished = self._open(), b""
-        records = [record for line in lines if self._holding in line and (record := decode(line))]
+        records = [
+            record for line in lines if self._holding in line and (record := decode_line(line))
+        ]
         return records + self.read() if replaced and self._descriptor is not None else records
 
     def close(self) -> None:

@@ -8,17 +8,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pycron_cli.model.records import Finish, Start
+from pycron_cli.model.records import Finish, Start, decode_line
 from pycron_cli.store.database import read_saved
-from pycron_cli.store.folder import StateFolder, StoreError, open_private
-from pycron_cli.store.reading import decode
+from pycron_cli.store.folder import StateFolder, StoreError
 from pycron_cli.store.runlog import KEPT, rotated_segments
+from pycron_cli.system.files import replace_durably
 
 # A sweep leaves this share of `max_disk` in use, and the next comes before the rest is filled.
 SWEPT_TO = 0.75
 
 
 class _Output(NamedTuple):
+    """One run's output files."""
+
     modified: float
     size: int
     run: str
@@ -78,15 +80,11 @@ def _delete_segments(folder: StateFolder, paths: list[str], precious: set[str]) 
     for path in (kept_path, *paths):
         with suppress(FileNotFoundError), open(path, "rb") as file:
             for line in file:
-                record = decode(line)
+                record = decode_line(line)
                 if isinstance(record, Start | Finish) and record.run in precious:
                     kept[line.rstrip() + b"\n"] = None
     if kept:
-        with open(draft, "wb", opener=open_private) as new:
-            new.writelines(kept)
-            new.flush()
-            os.fsync(new.fileno())
-        os.replace(draft, kept_path)
+        replace_durably(kept_path, draft, b"".join(kept))
     for path in paths if kept else (kept_path, *paths):
         with suppress(FileNotFoundError):
             os.unlink(path)

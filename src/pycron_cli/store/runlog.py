@@ -3,25 +3,18 @@
 import os
 import re
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 
-import msgspec
-
 from pycron_cli.model.config import Settings
-from pycron_cli.model.records import Record, flattened, instant_of
-from pycron_cli.store.folder import StateFolder, is_same_file, open_private
+from pycron_cli.model.records import instant_of
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.system.files import flush_to_disk, is_same_file, open_private
 
 # The last runs of jobs, carried out of segments that retention deleted. It sorts first.
 KEPT = "runs-00000000T000000.000000Z.jsonl"
 
 _SEGMENT = re.compile(r"runs-.+\.jsonl")
 _LARGEST_SEGMENT = 8_000_000
-_encoder = msgspec.json.Encoder()
-
-
-def encode_lines(records: Iterable[Record]) -> bytes:
-    return _encoder.encode_lines(map(flattened, records))
 
 
 def rotated_segments(folder: StateFolder) -> list[str]:
@@ -34,6 +27,8 @@ def rotated_segments(folder: StateFolder) -> list[str]:
 
 
 class RunLog:
+    """The live file of the run log, which is rotated as it grows."""
+
     def __init__(self, folder: StateFolder) -> None:
         self.settings = Settings()
         self.replaced = False  # someone deleted or renamed the file
@@ -41,6 +36,7 @@ class RunLog:
         self._descriptor: int | None = None
         self._size = 0
         self._begun = 0.0
+        self._unflushed: list[str] = []  # beside the live file
 
     def append(self, lines: bytearray) -> None:
         """Write the lines and empty `lines`. On an error, those not written whole stay in it."""
@@ -59,18 +55,20 @@ class RunLog:
             del lines[:written]
 
     def lacking(self, lines: bytes) -> bytes:
-        """Those of the last lines that a crash kept from reaching the file."""
-        try:
-            with open(self._folder.log, "rb") as file:
+        """Those of the last lines that a crash or power cut kept from reaching the log."""
+        present: set[bytes] = set()
+        for path in (self._folder.log, *rotated_segments(self._folder)[-1:]) if lines else ():
+            with suppress(OSError), open(path, "rb") as file:
                 file.seek(max(os.fstat(file.fileno()).st_size - 2 * len(lines) - 65536, 0))
-                present = set(file.read().split(b"\n"))
-        except OSError:
-            return lines
+                present.update(file.read().split(b"\n"))
         return b"".join(line + b"\n" for line in lines.splitlines() if line not in present)
 
-    def sync(self) -> None:
-        with open(self._folder.log, "rb") as file:
-            os.fsync(file.fileno())
+    def flush(self) -> None:
+        """Make all that has been appended outlast a power cut. Any thread may call this."""
+        flush_to_disk(self._folder.log)
+        while self._unflushed:
+            with suppress(FileNotFoundError):
+                flush_to_disk(self._unflushed.pop())
 
     def _current(self) -> int:
         if self._descriptor is not None and not is_same_file(self._descriptor, self._folder.log):
@@ -80,7 +78,8 @@ class RunLog:
         # Retention deletes whole segments, so each is a small share of either limit.
         full = self._size >= min(_LARGEST_SEGMENT, self.settings.max_disk // 20)
         if full or (self._size and time.time() - self._begun > self.settings.keep_history / 10):
-            os.rename(self._folder.log, self._next_segment())
+            self._unflushed.append(segment := self._next_segment())
+            os.rename(self._folder.log, segment)
             self._close()
             return self._open()
         return descriptor
@@ -99,6 +98,7 @@ class RunLog:
     def _open(self) -> int:
         descriptor = self._descriptor = open_private(self._folder.log, os.O_RDWR | os.O_APPEND)
         self._size, self._begun = os.fstat(descriptor).st_size, time.time()
+        self._unflushed.append(self._folder.path)
         if self._size:
             if match := re.search(rb'"ts":"([^"]+)"', os.pread(descriptor, 200, 0)):
                 with suppress(ValueError):

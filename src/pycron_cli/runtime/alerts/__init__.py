@@ -1,1 +1,1 @@
-"""Telling the world: notifiers, pings and metrics. None of it is on the scheduling path."""
+"""Telling the world, by notifier and ping. None of it is on the scheduling path."""

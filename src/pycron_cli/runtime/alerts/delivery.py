@@ -4,13 +4,20 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from importlib import import_module
 
-from pycron_cli.engine.effects import Alert
+from pycron_cli.model import notices
+from pycron_cli.model.config import Config
+from pycron_cli.model.faults import describe_fault
+from pycron_cli.model.job import Job
 from pycron_cli.model.records import Finish, Notice, Record, Start
 from pycron_cli.runtime.alerts import transports
 from pycron_cli.runtime.alerts.message import Message
-from pycron_cli.runtime.scheduler import Scheduler
-from pycron_cli.runtime.tasks import in_background
+from pycron_cli.runtime.driver import Driver
+from pycron_cli.runtime.turn import Turn
+from pycron_cli.store.history import History
+from pycron_cli.system.helpers import Helpers
+from pycron_cli.system.tasks import in_background
 
 Send = Callable[[], Awaitable[None]]
 Receiver = tuple[str, str]  # ("notifier", its name) or ("ping", the job's)
@@ -18,25 +25,40 @@ Receiver = tuple[str, str]  # ("notifier", its name) or ("ping", the job's)
 _MOST_QUEUED = {"notifier": 1000, "ping": 10}
 _RETRY_AFTER = (1.0, 4.0, 15.0, 60.0)
 _PINGS_AT_ONCE = 32
-_SCHEDULER_ALERTS = ("reload_failed", "disk_trouble", "state_set_aside")
 
 
 class Delivery:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+    """Sends alerts and pings, and tries again when that fails."""
+
+    def __init__(
+        self,
+        config: Config,
+        node: str,
+        job_named: Callable[[str], Job | None],
+        history: History,
+        helpers: Helpers,
+        driver: Driver,
+    ) -> None:
+        self._config, self._node, self._job_named = config, node, job_named
+        self._history, self._helpers, self._driver = history, helpers, driver
         self._queues: dict[Receiver, deque[Send]] = {}
         self._dropped: dict[Receiver, int] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._pings = asyncio.Semaphore(_PINGS_AT_ONCE)
 
-    def observe(self, records: list[Record], alerts: list[Alert]) -> None:
-        for alert in alerts:
+    def configure(self, config: Config, has_pings: bool) -> None:
+        self._config = config
+        if has_pings or any(each.kind == "webhook" for each in config.notifiers.values()):
+            import_module("urllib3")  # now, as an upgrade may be replacing it when it is needed
+
+    def observe(self, turn: Turn) -> None:
+        for alert in turn.alerts:
             self._notify(alert.job.notify, alert.kind, alert.record)
-        for record in records:
+        for record in turn.records:
             if isinstance(record, Start | Finish):
                 self._ping(record)
-            elif isinstance(record, Notice) and record.what in _SCHEDULER_ALERTS:
-                self._notify(self._scheduler.config.settings.notify, record.what, record)
+            elif isinstance(record, Notice) and isinstance(record.body, notices.ALERTING):
+                self._notify(self._config.settings.notify, record.what, record)
 
     async def flush(self, patience: float) -> None:
         if self._tasks:
@@ -49,17 +71,16 @@ class Delivery:
             task.cancel()
 
     def _notify(self, names: Iterable[str], kind: str, record: Record) -> None:
-        scheduler = self._scheduler
-        message = Message(kind, record, scheduler.engine.context.node)
+        message, folder = Message(kind, record, self._node), self._config.source.folder
         for name in names:
-            if notifier := scheduler.config.notifiers.get(name):
-                self._enqueue(
-                    ("notifier", name), partial(transports.send, scheduler, notifier, message)
-                )
+            if notifier := self._config.notifiers.get(name):
+                whole = partial(message.with_output, self._history, notifier.output)
+                send = partial(transports.send, notifier, whole, self._helpers, folder)
+                self._enqueue(("notifier", name), send)
 
     def _ping(self, record: Start | Finish) -> None:
-        entry = self._scheduler.engine.entries.get(record.job)
-        if not (entry and (url := entry.job.ping)):
+        job = self._job_named(record.job)
+        if not (job and (url := job.ping)):
             return
         if isinstance(record, Start):
             suffix = "/start" if record.attempt == 1 else None
@@ -99,8 +120,8 @@ class Delivery:
 
     def _report(self, receiver: Receiver, error: str, count: int) -> None:
         kind, name = receiver
-        what, key = ("alert_failed", "notifier") if kind == "notifier" else ("ping_failed", "job")
-        self._scheduler.note(what, **{key: name}, count=count, error=error)
+        failed = notices.AlertFailed if kind == "notifier" else notices.PingFailed
+        self._driver.note(failed(name, count, error=error))
 
 
 async def _persist(send: Send) -> str | None:
@@ -108,10 +129,12 @@ async def _persist(send: Send) -> str | None:
     for wait in (*_RETRY_AFTER, None):
         try:
             await send()
-        except (transports.DeliveryError, RuntimeError) as error:  # the latter: out of threads
+        except transports.DeliveryError as error:
             if wait is None:
                 return str(error)
             await asyncio.sleep(wait)
+        except Exception as error:  # a fault of ours, which trying again would not cure
+            return describe_fault(error)
         else:
             break
     return None

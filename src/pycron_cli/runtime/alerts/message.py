@@ -7,14 +7,15 @@ import msgspec
 from pycron_cli.model.phrases import phrase
 from pycron_cli.model.records import Finish, Notice, Record, flattened
 from pycron_cli.model.text import one_line, printable
-from pycron_cli.store.folder import StateFolder
-from pycron_cli.store.output import OutputFiles, read_end
+from pycron_cli.store.history import History
 
 _TAIL = 2000
 _LEADS = {"recovery": "has recovered, and ", "stuck": "is stuck, and a slot was "}
 
 
 class Message(NamedTuple):
+    """One alert about one record."""
+
     kind: str  # an `AlertKind`, or what a scheduler record says
     record: Record
     node: str
@@ -29,13 +30,11 @@ class Message(NamedTuple):
         lead = _LEADS.get(self.kind, "")
         return one_line(f"{self.job or 'pycron'} on {self.node} {lead}{phrase(self.record)}")
 
-    def with_output(self, folder: StateFolder, amount: str) -> "Message":
-        record = self.record
-        if amount == "none" or not isinstance(record, Finish):
+    def with_output(self, history: History, amount: str) -> "Message":
+        if amount == "none" or not isinstance(self.record, Finish):
             return self
-        files = OutputFiles(folder, record.job, record.run, record.attempt)
-        most = _TAIL if amount == "tail" else None
-        return self._replace(output=read_end(files, most).decode(errors="replace"))
+        output = history.end_of_output(self.record, _TAIL if amount == "tail" else None)
+        return self._replace(output=output.decode(errors="replace"))
 
     def as_json(self) -> bytes:
         """The record, with `text` for the chat services that show only that."""

@@ -3,46 +3,47 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
+from urllib.parse import unquote
 
 from pycron_cli import __version__
-from pycron_cli.jobfile.host import find_sendmail
 from pycron_cli.model.config import Notifier
+from pycron_cli.model.faults import root_cause
 from pycron_cli.model.text import with_variables
 from pycron_cli.runtime.alerts.message import Message
-from pycron_cli.runtime.identity import own_program
-from pycron_cli.runtime.scheduler import Scheduler
-from pycron_cli.runtime.system import scratch_file
-from pycron_cli.runtime.tasks import in_thread
 from pycron_cli.schedule.errors import InvalidValueError
+from pycron_cli.system.files import scratch_file
+from pycron_cli.system.helpers import Helpers
+from pycron_cli.system.programs import find_sendmail, own_program
+from pycron_cli.system.tasks import in_thread
 
 TIMEOUT = 10.0
 
 
 class DeliveryError(Exception):
-    pass
+    """One try has failed. The text says why."""
 
 
-async def send(scheduler: Scheduler, notifier: Notifier, message: Message) -> None:
-    target = notifier.target
-
-    def whole() -> Message:
-        return message.with_output(scheduler.folder, notifier.output)
-
+async def send(
+    notifier: Notifier, message: Callable[[], Message], helpers: Helpers, folder: str
+) -> None:
+    """`message` reads the job's output, so it is called in a thread."""
+    target, pipe_to = notifier.target, partial(_pipe_to, helpers, folder)
     match notifier.kind:
         case "webhook":
-            await call(str(target), "", lambda: whole().as_json())
+            await call(str(target), "", lambda: message().as_json())
         case "command":
             argv = ("/bin/sh", "-c", target) if isinstance(target, str) else target
-            await _pipe_to(scheduler, "the command", argv, lambda: whole().as_json() + b"\n")
+            await pipe_to("the command", argv, lambda: message().as_json() + b"\n")
         case "mail":
             if not (sendmail := find_sendmail()):
                 raise DeliveryError("there is no sendmail program")
             argv = (sendmail, "-i", "--", *target)
-            await _pipe_to(scheduler, "sendmail", argv, lambda: whole().as_mail(tuple(target)))
+            await pipe_to("sendmail", argv, lambda: message().as_mail(tuple(target)))
         case "apprise":
             url = _filled_in(str(target))
             program = own_program("runtime.alerts.apprise")
-            await _pipe_to(scheduler, "apprise", program, lambda: whole().as_apprise(url))
+            await pipe_to("apprise", program, lambda: message().as_apprise(url))
 
 
 async def call(url: str, suffix: str, body: Callable[[], bytes]) -> None:
@@ -53,6 +54,8 @@ async def call(url: str, suffix: str, body: Callable[[], bytes]) -> None:
         await asyncio.wait_for(in_thread(lambda: _post(url, suffix, body())), TIMEOUT + 1)
     except TimeoutError:
         raise DeliveryError("no answer in time") from None
+    except OSError as error:
+        raise DeliveryError(error.strerror) from None
 
 
 def _filled_in(url: str) -> str:
@@ -63,52 +66,57 @@ def _filled_in(url: str) -> str:
 
 
 def _post(url: str, suffix: str, body: bytes) -> None:
-    from base64 import b64encode
-    from http.client import HTTPException
-    from urllib import error, parse, request
+    from urllib.request import getproxies, proxy_bypass
+
+    import urllib3
 
     headers = {"Content-Type": "application/json", "User-Agent": f"pycron/{__version__}"}
-    # No redirect handler: a redirected POST becomes a GET, and would seem to have worked.
-    opener = request.OpenerDirector()
     try:
-        parts = parse.urlsplit(url)
-        login, _, host = parts.netloc.rpartition("@")
-        if login:
-            headers["Authorization"] = "Basic " + b64encode(parse.unquote_to_bytes(login)).decode()
-        path = parts.path.rstrip("/") + suffix if suffix else parts.path
-        address = parse.quote(
-            parts._replace(netloc=host, path=path).geturl(), safe="%/:=&?~#+!$,;'@()*[]"
-        )
-        handler = {"http": request.HTTPHandler, "https": request.HTTPSHandler}[parts.scheme]
-        opener.add_handler(request.ProxyHandler())
-        opener.add_handler(handler())
-        with opener.open(request.Request(address, body, headers), timeout=TIMEOUT) as response:
+        parts = urllib3.util.parse_url(url)
+        if parts.scheme not in ("http", "https") or not parts.host:
+            raise DeliveryError("the address is not an http or https URL")
+        headers |= urllib3.make_headers(basic_auth=_login(parts.auth), basic_auth_encoding="utf-8")
+        path = (parts.path or "").rstrip("/") + suffix if suffix else parts.path
+        proxy = None if proxy_bypass(parts.netloc or "") else getproxies().get(parts.scheme)
+        if proxy:
+            via = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+            login = urllib3.make_headers(proxy_basic_auth=_login(via.auth))
+            manager: urllib3.PoolManager = urllib3.ProxyManager(via.url, proxy_headers=login)
+        else:
+            manager = urllib3.PoolManager()
+        # No redirects: a redirected POST becomes a GET, and would seem to have worked.
+        with manager, manager.request(
+            "POST", parts._replace(auth=None, path=path).url, body=body, headers=headers,
+            timeout=TIMEOUT, retries=False, redirect=False, preload_content=False,
+        ) as response:  # fmt: skip
             status = response.status
-    except (OSError, HTTPException) as failure:
-        cause = failure.reason if isinstance(failure, error.URLError) else failure
+    except ValueError:
+        raise DeliveryError("the address is not an http or https URL") from None
+    except (OSError, urllib3.exceptions.HTTPError) as error:
+        cause = root_cause(error)
         # A certificate error's own text names the host.
         words = getattr(cause, "reason", None) or getattr(cause, "strerror", None)
         raise DeliveryError(
             words or ("no answer in time" if isinstance(cause, TimeoutError) else "a bad answer")
         ) from None
-    except (KeyError, ValueError, AttributeError):
-        raise DeliveryError("the address is not an http or https URL") from None
     if not 200 <= status < 300:
         raise DeliveryError(f"the receiver answered HTTP {status}")
 
 
+def _login(written: str | None) -> str | None:
+    """Basic credentials always have a colon, even with no password."""
+    return written and unquote(written if ":" in written else f"{written}:")
+
+
 async def _pipe_to(
-    scheduler: Scheduler, what: str, argv: Sequence[str], content: Callable[[], bytes]
+    helpers: Helpers, folder: str, what: str, argv: Sequence[str], content: Callable[[], bytes]
 ) -> None:
     """Through a file, which cannot block however little of it the program reads."""
     try:
         with open(scratch_file(), "w+b", buffering=0) as stdin:
             await in_thread(lambda: stdin.write(content()))
             stdin.seek(0)
-            folder = scheduler.config.source.folder
-            code = await scheduler.supervisor.children.run(
-                argv, 3 * TIMEOUT, stdin=stdin, cwd=folder
-            )
+            code = await helpers.run(argv, 3 * TIMEOUT, stdin=stdin, cwd=folder)
     except TimeoutError:
         raise DeliveryError(f"{what} did not end in time") from None
     except OSError as error:

@@ -9,6 +9,8 @@ from pycron_cli.schedule.errors import InvalidValueError
 
 
 class Unit(NamedTuple):
+    """A service manager's file, and the commands that switch it on and off."""
+
     path: str
     text: str
     activate: list[list[str]]

@@ -1,0 +1,100 @@
+"""Which jobs need attention, and giving it to them."""
+
+import math
+
+from pycron_cli.engine.context import Context
+from pycron_cli.engine.entry import Entry
+from pycron_cli.engine.queue import ReadyQueue
+from pycron_cli.engine.timers import Timers
+from pycron_cli.model.effects import Prepare
+from pycron_cli.model.faults import describe_fault
+from pycron_cli.model.notices import InternalError
+from pycron_cli.model.records import notice
+
+_AFTER_FAULT = 60.0
+
+
+class Agenda:
+    """Advances the jobs whose timer has expired or that an event has touched, and starts runs."""
+
+    def __init__(self, context: Context, entries: dict[str, Entry], lead: float) -> None:
+        self.stopping = False
+        self.queue = ReadyQueue(context.node, entries)
+        self._context = context
+        self._entries = entries
+        self._lead = lead
+        self._timers = Timers(entries)
+        self._followers: dict[str, set[str]] = {}
+        self._touched: dict[str, Entry] = {}
+        self._faults: dict[str, str] = {}
+
+    def add(self, entry: Entry) -> None:
+        for upstream in entry.job.upstreams:
+            self._followers.setdefault(upstream, set()).add(entry.job.name)
+        self.touch(entry)
+
+    def forget(self, name: str) -> None:
+        self._touched.pop(name, None)
+
+    def touch(self, entry: Entry) -> None:
+        """Have the job advanced at the next decision."""
+        self._touched[entry.job.name] = entry
+
+    def touch_followers(self, name: str) -> None:
+        for follower in sorted(self._followers.get(name, ())):
+            if follower in self._entries:
+                self.touch(self._entries[follower])
+
+    def next_wake(self) -> float:
+        wake = self._timers.soonest()
+        return wake if wake <= self._context.horizon and not self.stopping else math.inf
+
+    def settle(self, now: float) -> None:
+        """Advance every job that needs it, and start each run that there is room for."""
+        for entry in self._timers.expire(min(now, self._context.horizon)):
+            self.touch(entry)
+        touched, self._touched = self._touched, {}
+        for entry in touched.values():
+            self.advance(entry, now)
+        for entry, run in () if self.stopping else self.queue.admissions():
+            try:
+                entry.start(run, now)
+                if run.attempt == 1 and entry.job.upstreams:
+                    entry.note_marks(self._entries)
+                self._set_timer(entry, now)
+            except Exception as error:
+                self._contain(entry, error, now)
+            self.queue.update(entry)
+
+    def advance(self, entry: Entry, now: float) -> None:
+        try:
+            if not (entry.held or self.stopping):
+                entry.advance(now, self._entries)
+            self._set_timer(entry, now)
+        except Exception as error:
+            self._contain(entry, error, now)
+        self.queue.update(entry)
+
+    def _contain(self, entry: Entry, error: Exception, now: float) -> None:
+        """A fault of ours in one job must not stop the others. It is tried again later."""
+        name, fault = entry.job.name, describe_fault(error)
+        entry.aimed_from = None
+        self._timers.set(entry, now + _AFTER_FAULT)
+        if self._faults.get(name) != fault:
+            self._faults[name] = fault
+            self._context.effects.append(notice(now, InternalError("engine", name, error=fault)))
+
+    def _set_timer(self, entry: Entry, now: float) -> None:
+        wake = math.inf if entry.held or self.stopping else entry.next_event()
+        if entry.shared and wake < math.inf:
+            deference = self._context.deference(entry.job.name, wake, entry.period())
+            if deference:
+                self._timers.set(entry, wake + deference)
+                return
+        unprepared = wake == entry.due < math.inf and not (entry.next_id or entry.state.pause)
+        if self._lead and unprepared:
+            if wake - self._lead > now:
+                wake -= self._lead
+            else:
+                self._context.effects.append(Prepare(entry.job, entry.foresee()))
+        self._timers.set(entry, wake)

@@ -1,0 +1,88 @@
+"""What each event about one job does to it, and keeping those that a cluster has yet to accept."""
+
+from collections import defaultdict
+
+from pycron_cli.engine.entry import Entry
+from pycron_cli.model import events
+from pycron_cli.model.effects import Release
+from pycron_cli.model.events import JobEvent, Requested
+from pycron_cli.model.slots import whole_milliseconds
+from pycron_cli.model.state import Pause, Run
+
+
+def apply(entry: Entry, event: JobEvent, now: float) -> str | None:
+    """Returns the reason, if the job's state does not allow it."""
+    match event:
+        case events.FinishLogged(finish=finish, ended=ended):
+            entry.changed(Release(finish.run, finish.attempt))
+            entry.conclude(finish, ended, now)
+        case events.StartDue():
+            entry.start_with_scheduler(now)
+        case events.Triggered():
+            return _trigger(entry, event, now)
+        case events.Paused(until=until):
+            entry.set_pause(Pause(until))
+        case events.Resumed(reset=reset):
+            entry.set_pause(None)
+            if reset:
+                entry.reset(now)
+        case events.Cancelled(run=run_id):
+            return _cancel(entry, run_id, now)
+    return None
+
+
+def _trigger(entry: Entry, event: events.Triggered, now: float) -> str | None:
+    job, due = entry.job, whole_milliseconds(now if event.at is None else event.at)
+    run = Run(event.run, "manual", due, due, "booked", env=event.env)
+    if event.at is not None:
+        entry.add(run)
+    elif blocker := entry.blocker(run):
+        return f'run {blocker.id} of {job.name} is {blocker.phase}, and overlap is "{job.overlap}"'
+    else:
+        entry.admit(run, now)
+    return None
+
+
+def _cancel(entry: Entry, run_id: str | None, now: float) -> str | None:
+    runs = [run for run in entry.state.runs if run_id in (None, run.id)]
+    backlog = 0 if run_id else len(entry.state.backlog)
+    if not (runs or backlog):
+        return f"{entry.job.name} has no run that is running, waiting or booked"
+    for run in runs:
+        entry.cancel(run, "cancelled by request", now)
+    entry.drop_backlog(backlog, now, "backlog")
+    return None
+
+
+class Unconfirmed:
+    """Events about shared jobs. Each is applied to every new state until one is accepted."""
+
+    def __init__(self) -> None:
+        self._applied: defaultdict[str, list[JobEvent | Requested]] = defaultdict(list)
+        self._waiting: defaultdict[str, list[JobEvent | Requested]] = defaultdict(list)
+
+    def __contains__(self, job: str) -> bool:
+        return job in self._applied or job in self._waiting
+
+    def add(self, job: str, event: JobEvent | Requested) -> None:
+        self._waiting[job].append(event)
+
+    def take_waiting(self, job: str) -> list[JobEvent | Requested]:
+        return self._waiting.pop(job, [])
+
+    def mark_applied(self, job: str, event: JobEvent | Requested) -> None:
+        self._applied[job].append(event)
+
+    def confirm(self, job: str) -> None:
+        self._applied.pop(job, None)
+
+    def rewind(self, job: str) -> None:
+        """The state that they were applied to has been replaced."""
+        if applied := self._applied.pop(job, None):
+            self._waiting[job][:0] = applied
+
+    def withdraw(self, request: Requested) -> None:
+        job = request.event.job
+        for queues in (self._applied, self._waiting):
+            if kept := [event for event in queues.pop(job, ()) if event is not request]:
+                queues[job] = kept

@@ -1,0 +1,74 @@
+"""What the engine decides: new states, and things to be done once those are committed."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from pycron_cli.model.job import AlertKind, Job
+from pycron_cli.model.records import Finish, Record, Skip
+from pycron_cli.model.state import JobState, Run
+
+
+class Prepare(Struct, frozen=True, gc=False):
+    """A run is likely to start at `run.due`. Nothing is decided yet."""
+
+    job: Job
+    run: Run
+
+
+class Launch(Struct, frozen=True, gc=False):
+    """Start this attempt."""
+
+    job: Job
+    run: Run
+
+
+class End(Struct, frozen=True, gc=False):
+    """End this run's process, as a timeout would."""
+
+    run_id: str
+    why: str
+
+
+class Release(Struct, frozen=True, gc=False):
+    """The job's state holds this attempt's end, so nothing else need remember it."""
+
+    run_id: str
+    attempt: int
+
+
+class Alert(Struct, frozen=True, gc=False):
+    """Tell the job's notifiers."""
+
+    job: Job
+    kind: AlertKind
+    record: Finish | Skip
+
+
+class Answer(Struct, frozen=True, gc=False):
+    """A request has been carried out, or else is refused for this reason."""
+
+    ticket: int
+    refusal: str | None = None
+
+
+Effect = Record | Prepare | Launch | End | Release | Alert | Answer
+
+
+class Change(Struct, frozen=True, gc=False):
+    """A job's new state, and effects that may happen only once that state is committed."""
+
+    name: str
+    state: JobState
+    effects: tuple[Effect, ...]
+    shared: bool  # the cluster must agree to it; the job is held until then
+    pool: str | None  # the pool in which it takes a place
+
+
+class Decision(Struct, frozen=True, gc=False):
+    """All that follows from the events since the last decision."""
+
+    changes: Sequence[Change]
+    effects: Sequence[Effect] = ()  # these depend on no change
+    wanted: Sequence[str] = ()  # shared jobs whose state the engine has yet to be told
+    forgotten: Sequence[str] = ()  # removed jobs whose state can be deleted

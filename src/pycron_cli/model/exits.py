@@ -1,0 +1,27 @@
+"""How a job's process ended. The keeper makes these, so this module imports nothing of ours."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+EndedBy = Literal["timeout", "cancelled"]
+
+
+class Exit(Struct, frozen=True, gc=False, omit_defaults=True):
+    """How an attempt ended. With no code, signal or error, that could not be learned."""
+
+    started: float | None = None
+    duration: float | None = None
+    code: int | None = None
+    signal: str | None = None
+    error: str | None = None  # why it could not start
+    ended_by: EndedBy | None = None
+    detail: str | None = None
+    cpu: float | None = None
+    output_bytes: int = 0
+    truncated: bool = False
+    ended: float | None = None  # by the wall clock: no scheduler may have been there to see it
+
+    @property
+    def has_status(self) -> bool:
+        return self.code is not None or self.signal is not None

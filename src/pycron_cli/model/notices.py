@@ -1,0 +1,189 @@
+"""What the scheduler says about itself: the bodies of the run log's `scheduler` records.
+
+Each class is one value of `what`, and its fields stand beside that in the log.
+"""
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+class _Body(Struct, frozen=True, tag_field="what", omit_defaults=True):
+    """The details of one kind of notice."""
+
+
+class Trouble(_Body, frozen=True, kw_only=True):
+    """Something went wrong. `error` quotes no command, variable or URL."""
+
+    error: str
+
+
+class Started(_Body, frozen=True, tag="started"):
+    """A scheduler has loaded its jobfile."""
+
+    pid: int
+    version: str
+    node: str
+    jobs: int
+    file: str
+    state: str
+
+
+class Stopping(_Body, frozen=True, tag="stopping"):
+    """It starts nothing new, and waits for these jobs."""
+
+    running: list[str]
+
+
+class Stopped(_Body, frozen=True, tag="stopped"):
+    """A scheduler's last record. Only `run --once` says what is due next."""
+
+    restarting: bool = False
+    next_due: str | UnsetType | None = UNSET
+
+
+class Revived(Trouble, frozen=True, tag="revived"):
+    """A daemon's scheduler died, this many times in a row, and its keeper started another."""
+
+    deaths: int
+
+
+class Schedules(_Body, frozen=True, tag="schedules"):
+    """Each new or changed schedule, by job."""
+
+    schedules: dict[str, str]
+
+
+class Reloaded(_Body, frozen=True, tag="reloaded"):
+    """The jobfile was loaded again."""
+
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+
+
+class ReloadFailed(_Body, frozen=True, tag="reload_failed"):
+    """The jobfile has errors, so the jobs stay as they were."""
+
+    errors: list[str]
+
+
+class Paused(_Body, frozen=True, tag="paused"):
+    """Someone paused these jobs, for so many seconds or with no end."""
+
+    jobs: list[str]
+    seconds: float | None
+
+
+class Resumed(_Body, frozen=True, tag="resumed"):
+    """Someone resumed these jobs."""
+
+    jobs: list[str]
+
+
+class ClockStep(_Body, frozen=True, tag="clock_step"):
+    """The wall clock jumped: back, if `seconds` is negative."""
+
+    seconds: float
+
+
+class Adopted(_Body, frozen=True, tag="adopted"):
+    """This many runs of an earlier scheduler are still going."""
+
+    runs: int
+
+
+class KeeperLost(Trouble, frozen=True, tag="keeper_lost"):
+    """A keeper died or could not start, and another takes over its runs."""
+
+    runs: int
+
+
+class RetryDropped(_Body, frozen=True, tag="retry_dropped"):
+    """A retry that a `finish` promised will not happen."""
+
+    job: str
+    run: str
+    detail: str
+
+
+class DiskTrouble(Trouble, frozen=True, tag="disk_trouble"):
+    """The state folder cannot be written."""
+
+
+class DiskRecovered(_Body, frozen=True, tag="disk_recovered"):
+    """The state folder can be written again."""
+
+    records_lost: int
+
+
+class LogReopened(Trouble, frozen=True, tag="log_reopened"):
+    """The run log was deleted or renamed, and has been begun again."""
+
+
+class StateRestored(Trouble, frozen=True, tag="state_restored"):
+    """Files in the state folder were deleted, and have been made again."""
+
+
+class StateSetAside(Trouble, frozen=True, tag="state_set_aside"):
+    """The state was corrupt, and has been moved to `file`."""
+
+    file: str
+
+
+class OutputDropped(_Body, frozen=True, tag="output_dropped"):
+    """The foreground's reader did not take this many lines."""
+
+    lines: int
+
+
+class AlertFailed(Trouble, frozen=True, tag="alert_failed"):
+    """This many alerts were given up."""
+
+    notifier: str
+    count: int
+
+
+class PingFailed(Trouble, frozen=True, tag="ping_failed"):
+    """This many pings were given up."""
+
+    job: str
+    count: int
+
+
+class MetricsFailed(Trouble, frozen=True, tag="metrics_failed"):
+    """The metrics cannot be served where the jobfile now says."""
+
+
+class SweepFailed(Trouble, frozen=True, tag="sweep_failed"):
+    """Retention could not delete what it should."""
+
+
+class InternalError(Trouble, frozen=True, tag="internal_error"):
+    """A fault in pycron itself, which was contained to one part or job."""
+
+    part: str
+    job: str | None = None
+
+
+class ClusterLost(Trouble, frozen=True, tag="cluster_lost"):
+    """No endpoint of etcd will serve this node."""
+
+
+class ClusterJoined(_Body, frozen=True, tag="cluster_joined"):
+    """etcd serves this node again."""
+
+
+class NodesChanged(_Body, frozen=True, tag="nodes_changed"):
+    """These are now the live nodes."""
+
+    nodes: list[str]
+
+
+Body = (
+    Started | Stopping | Stopped | Revived | Schedules | Reloaded | ReloadFailed | Paused | Resumed
+    | ClockStep | Adopted | KeeperLost | RetryDropped | DiskTrouble | DiskRecovered | LogReopened
+    | StateRestored | StateSetAside | OutputDropped | AlertFailed | PingFailed | MetricsFailed
+    | SweepFailed | InternalError | ClusterLost | ClusterJoined | NodesChanged
+)  # fmt: skip
+
+# These reach `[settings] notify`.
+ALERTING = (ReloadFailed, DiskTrouble, StateSetAside, Revived, KeeperLost, InternalError)

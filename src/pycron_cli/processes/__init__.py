@@ -1,0 +1,1 @@
+"""Runs: the keeper, a small process that is the parent of every job and outlives its scheduler."""

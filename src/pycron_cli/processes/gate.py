@@ -1,0 +1,142 @@
+"""A job's process, spawned ahead of its slot and held until the slot is committed.
+
+The process is a shell that blocks reading a line from us. End of file means "do not run", so
+whoever dies, no job is left running that has not been recorded.
+"""
+
+import errno
+import os
+import re
+import shlex
+import subprocess
+from typing import NamedTuple
+
+from pycron_cli.processes.invocation import Invocation, StartError, check_program, invocation_for
+from pycron_cli.processes.pipes import Pipe, Pipes
+from pycron_cli.processes.protocol import Command
+from pycron_cli.system.loop import Loop
+from pycron_cli.system.programs import spawn
+
+_SH = "/bin/sh"
+_SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SHORTAGES = {
+    errno.EAGAIN: "there are too many processes",
+    errno.ENOMEM: "there is not enough memory",
+    errno.EMFILE: "there are too many open files",
+    errno.ENFILE: "the system has too many open files",
+}
+
+
+class Gate(NamedTuple):
+    """A shell that runs the job's command once it is opened."""
+
+    pid: int
+    pipe: Pipe
+    latch: int
+    opening: bytes  # the line that the shell waits for, then the job's stdin
+
+    def open(self, loop: Loop) -> None:
+        self._feed(loop, memoryview(self.opening))
+
+    def _feed(self, loop: Loop, rest: memoryview) -> None:
+        try:
+            rest = rest[os.write(self.latch, rest) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            rest = rest[:0]
+        if rest:
+            loop.add_writer(self.latch, lambda: self._feed(loop, rest))
+        else:
+            loop.remove_writer(self.latch)
+            os.close(self.latch)
+
+
+class GateFactory:
+    """Makes gates. Any thread may call `spawn`."""
+
+    def __init__(self, pipes: Pipes, descriptor_limit: int | None) -> None:
+        """`descriptor_limit` is the one that jobs are to get, if it is not ours."""
+        self._pipes = pipes
+        self._inherited = dict(os.environ)
+        self._descriptor_limit = descriptor_limit
+        # These shells do nothing before their first command and never quote their script, so
+        # the gate can be a prefix of the command itself, which saves an exec after the slot.
+        self._can_inline = os.path.basename(os.path.realpath(_SH)) in ("dash", "busybox")
+
+    def spawn(self, command: Command, attempt: int) -> Gate:
+        try:
+            invocation = invocation_for(command, self._inherited)
+            argv = self._gated(command, invocation)
+            gate = self._spawn(argv, invocation, f"{attempt}\n{command.stdin or ''}".encode())
+        except OSError as error:
+            if error.filename == command.cwd and error.errno not in _SHORTAGES:
+                raise StartError(
+                    f"cannot enter the folder {command.cwd}: {error.strerror}"
+                ) from None
+            raise StartError(_SHORTAGES.get(error.errno or 0, error.strerror)) from None
+        except MemoryError:
+            raise StartError(_SHORTAGES[errno.ENOMEM]) from None
+        except (ValueError, subprocess.SubprocessError):
+            raise StartError("its variables or user cannot be given to a process") from None
+        if command.nice:
+            self._renice(gate, command.nice)
+        return gate
+
+    def discard(self, gate: Gate) -> None:
+        os.close(gate.latch)
+        self._pipes.close(gate.pipe, reusable=False)
+
+    def _gated(self, command: Command, invocation: Invocation) -> tuple[str, ...]:
+        # The line that opens the gate repeats a variable that is already set, so none changes.
+        script = "read -r PYCRON_ATTEMPT || exit; "
+        if self._descriptor_limit:
+            script = f"ulimit -Sn {self._descriptor_limit}; {script}"
+        if command.stdin is None:
+            script += "exec </dev/null; "
+        if isinstance(command.argv, str) and command.shell == _SH and self._can_inline:
+            return _SH, "-c", script + command.argv
+        check_program(invocation, "shell" if isinstance(command.argv, str) else "program")
+        script += f'exec {_carry_odd_names(invocation.env)}"$@"'
+        return _SH, "-c", script, "sh", *invocation.argv
+
+    def _spawn(self, argv: tuple[str, ...], invocation: Invocation, opening: bytes) -> Gate:
+        pipe, output = self._pipes.take(invocation.account.pw_uid if invocation.account else None)
+        ours, theirs = [pipe.reader], [output]
+        try:
+            stdin, latch = os.pipe()
+            ours.append(latch)
+            theirs.append(stdin)
+            os.set_blocking(latch, False)
+            pid = spawn(
+                argv, env=invocation.env, cwd=invocation.cwd, stdin=stdin, stdout=output,
+                stderr=output, **invocation.credentials(),
+            )  # fmt: skip
+            ours.clear()
+        finally:
+            for descriptor in ours + theirs:
+                os.close(descriptor)
+            if ours:
+                self._pipes.remove(pipe)
+        return Gate(pid, pipe, latch, opening)
+
+    def _renice(self, gate: Gate, nice: int) -> None:
+        try:
+            os.setpriority(os.PRIO_PROCESS, gate.pid, os.getpriority(os.PRIO_PROCESS, 0) + nice)
+        except PermissionError:
+            self.discard(gate)
+            raise StartError(f"not permitted to set nice = {nice}") from None
+        except ProcessLookupError:
+            pass  # a syntax error has ended it already, and will be reported
+
+
+def _carry_odd_names(env: dict[str, str]) -> str:
+    """The gate's shell drops variables such as `a.b`: pass them under other names, for `env`."""
+    odd = [name for name in env if not _SHELL_NAME.fullmatch(name)]
+    if not odd:
+        return ""
+    aliases = {f"PYCRON_{index}": name for index, name in enumerate(odd)}
+    env |= {alias: env.pop(name) for alias, name in aliases.items()}
+    unset = "".join(f"-u {alias} " for alias in aliases)
+    assignments = "".join(f'{shlex.quote(name)}="${alias}" ' for alias, name in aliases.items())
+    return f"/usr/bin/env {unset}-- {assignments}"

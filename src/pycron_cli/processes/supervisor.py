@@ -1,0 +1,149 @@
+"""Each attempt from the opening of its gate to its result: timeout, output and exit."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from pycron_cli.model.exits import EndedBy, Exit
+from pycron_cli.processes.capture import Capture, Captures
+from pycron_cli.processes.ending import Terminator
+from pycron_cli.processes.pipes import Pipe, Pipes
+from pycron_cli.processes.protocol import Kept
+from pycron_cli.processes.spawner import ReadyGate
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.output import OutputFiles, OutputWriter
+from pycron_cli.system.loop import Loop, Timer
+from pycron_cli.system.process_table import ProcessTable
+from pycron_cli.system.reaper import Reaped, Reaper
+from pycron_cli.system.signals import code_and_signal
+from pycron_cli.system.strangers import watch_stranger
+
+
+class _Live:
+    """An attempt that has no result yet."""
+
+    __slots__ = (
+        "capture",
+        "detail",
+        "ended_by",
+        "is_being_ended",
+        "kept",
+        "reaped",
+        "timer",
+        "writer",
+    )
+
+    def __init__(self, kept: Kept, writer: OutputWriter) -> None:
+        self.kept, self.writer = kept, writer
+        self.capture: Capture | None = None
+        self.timer: Timer | None = None
+        self.reaped: Reaped | None = None
+        self.ended_by: EndedBy | None = None
+        self.detail: str | None = None
+        self.is_being_ended = False
+
+
+class Supervisor:
+    """Watches running attempts, ends those that must end, and gives each its result."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        folder: StateFolder,
+        table: ProcessTable,
+        reaper: Reaper,
+        pipes: Pipes,
+        captures: Captures,
+        terminator: Terminator,
+        finished: Callable[[Kept], None],
+    ) -> None:
+        self._loop, self._folder, self._table, self._reaper = loop, folder, table, reaper
+        self._pipes, self._captures, self._terminator = pipes, captures, terminator
+        self._finished = finished
+        self._live: dict[str, _Live] = {}
+
+    def __len__(self) -> int:
+        return len(self._live)
+
+    def running(self) -> list[Kept]:
+        return [live.kept for live in self._live.values()]
+
+    def start(self, gates: list[ReadyGate]) -> None:
+        attempts = []
+        for ready in gates:  # first of all, as each job is waiting
+            attempts.append(Kept(ready.terms, ready.child, time.time(), time.monotonic()))
+            ready.gate.open(self._loop)
+        for ready, kept in zip(gates, attempts, strict=True):
+            ready.on_exit = partial(self._exited, self._watch(kept, ready.gate.pipe, resume=False))
+            if ready.reaped:
+                ready.on_exit(ready.reaped._replace(at=kept.started_monotonic))
+
+    def adopt(self, kept: Kept) -> None:
+        """A process is known by its pid, birth and boot, so a stranger is never taken for it."""
+        child, pipe = kept.child, None
+        if child.pipe:
+            with suppress(OSError):
+                pipe = self._pipes.reopen(child.pipe)._replace(private=False)
+        same_boot = child.boot == self._table.boot_id()
+        found = self._table.find(child.pid) if same_boot else None
+        live = self._watch(kept, pipe, resume=True)
+        if found and found.born <= child.born:
+            watch_stranger(self._loop, self._table, child.pid, partial(self._exited, live))
+        elif same_boot:
+            self._finish(live, "pycron's processes had all died when it ended")
+        else:
+            self._finish(live, "the machine or container restarted while it ran")
+
+    def end(self, key: str, ended_by: EndedBy, why: str | None = None) -> None:
+        self._reaper.reap()  # it may have ended in time, while we were frozen
+        if (live := self._live.get(key)) and not live.ended_by:
+            live.ended_by, live.detail, live.is_being_ended = ended_by, why, True
+            self._terminator.end(live.kept, partial(self._gone, live))
+
+    def _watch(self, kept: Kept, pipe: Pipe | None, resume: bool) -> _Live:
+        terms = kept.terms
+        files = OutputFiles(self._folder, terms.job, terms.run, terms.attempt)
+        self._live[terms.key] = live = _Live(kept, OutputWriter(files, terms.max_output, resume))
+        if pipe:
+            live.capture = self._captures.add(terms, pipe, live.writer)
+        if terms.timeout is not None:
+            left = kept.started_monotonic + terms.timeout - time.monotonic()
+            live.timer = self._loop.call_later(left, partial(self.end, terms.key, "timeout"))
+        return live
+
+    def _exited(self, live: _Live, reaped: Reaped) -> None:
+        live.reaped = reaped
+        if live.is_being_ended:  # the next run must not meet what is left of this one
+            self._terminator.look_again()
+        else:
+            self._finish(live)
+
+    def _gone(self, live: _Live) -> None:
+        live.is_being_ended = False
+        if live.reaped:
+            self._finish(live)
+
+    def _finish(
+        self, live: _Live, if_unknown: str = "it outlived its keeper, and no exit status was kept"
+    ) -> None:
+        kept, reaped = live.kept, live.reaped
+        del self._live[kept.terms.key]
+        if live.timer:
+            live.timer.cancel()
+        if live.capture:
+            self._captures.drain(live.capture)
+        code, signal = code_and_signal(reaped.status if reaped else None)
+        kept.exit = Exit(
+            started=kept.started,
+            duration=reaped.at - kept.started_monotonic if reaped else None,
+            code=code,
+            signal=signal,
+            ended_by=live.ended_by,
+            detail=live.detail or (if_unknown if code is None and not signal else None),
+            cpu=reaped.cpu if reaped else None,
+            output_bytes=live.writer.total,
+            truncated=live.writer.truncated,
+            ended=time.time() if reaped else None,
+        )
+        self._finished(kept)

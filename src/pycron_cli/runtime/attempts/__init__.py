@@ -1,0 +1,1 @@
+"""The scheduler's side of its jobs' processes, which keepers run for it."""

@@ -1,0 +1,1 @@
+"""Looking after the state folder: flushing, retention, repair, and saying when it fails."""

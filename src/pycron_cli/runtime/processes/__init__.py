@@ -1,1 +1,0 @@
-"""Starting, watching, capturing and ending the processes of jobs."""

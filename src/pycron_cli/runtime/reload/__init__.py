@@ -1,0 +1,1 @@
+"""Bringing the jobfile into a running scheduler."""

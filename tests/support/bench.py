@@ -1,0 +1,80 @@
+"""The engine alone on a virtual clock, which starts at 12:00 on 4 January 2027."""
+
+from itertools import chain, count
+
+from pycron_cli.engine import Engine
+from pycron_cli.model import events
+from pycron_cli.model.effects import Alert, Answer, Launch
+from pycron_cli.model.exits import Exit
+from pycron_cli.model.records import Finish, Skip, Start
+from tests.support.jobfiles import config_of
+from tests.support.times import at
+
+NOON = at("2027-01-04T12:00Z")
+HOUR = 3600
+
+
+class Bench:
+    def __init__(self, head="", **jobs):
+        self.now, self.effects, self.running = NOON, [], {}
+        self.engine = Engine("node", "seed", "boot", (f"r{n}" for n in count(1)).__next__)
+        self.load(head, **jobs)
+
+    def load(self, head="", **jobs):
+        tables = "".join(f'{name} = {{ command = "x", {keys} }}\n' for name, keys in jobs.items())
+        config = config_of(f'{head}\n[defaults]\ntimezone = "UTC"\n[jobs]\n{tables}')
+        self.send(
+            events.LimitsSet(config.settings.max_parallel, config.pools),
+            events.JobsLoaded(config.jobs),
+        )
+
+    def send(self, *happened):
+        for event in happened:
+            self.engine.handle(event, self.now)
+        self.turn()
+
+    def refusal_of(self, event):
+        self.send(events.Requested(0, event))
+        return self.of(Answer)[-1].refusal
+
+    def turn(self):
+        decision = self.engine.decide(self.now)
+        effects = list(chain(decision.effects, *(change.effects for change in decision.changes)))
+        self.effects += effects
+        self.running |= {each.run.id: each for each in effects if isinstance(each, Launch)}
+
+    def wait(self, seconds, succeed=False):
+        end = self.now + seconds
+        while self.now < end:
+            self.now = min(end, self.engine.next_wake())
+            self.turn()
+            while succeed and self.running:
+                self.finish()
+
+    def freeze(self, seconds):
+        self.now += seconds
+        self.turn()
+
+    def step(self, seconds):
+        self.now += seconds
+        self.send(events.ClockStepped(seconds))
+
+    def finish(self, code=0, **how):
+        launch = self.running.pop(next(iter(self.running)))
+        self.send(events.AttemptEnded(launch.job.name, launch.run, Exit(self.now, 0, code, **how)))
+        return next(each for each in reversed(self.of(Finish)) if each.run == launch.run.id)
+
+    def of(self, kind):
+        return [effect for effect in self.effects if isinstance(effect, kind)]
+
+    @property
+    def starts(self):
+        return [start.scheduled[11:16] for start in self.of(Start)]
+
+    @property
+    def skips(self):
+        return [(skip.reason, skip.scheduled[11:16], skip.count) for skip in self.of(Skip)]
+
+    @property
+    def alerts(self):
+        return [alert.kind for alert in self.of(Alert)]
