@@ -66,23 +66,6 @@ def test_the_backlog_keeps_the_newest_thousand_and_new_slots_join_it():
     assert slots == [NOON + 60 * n for n in range(501, 1502)]
 
 
-@pytest.mark.parametrize(
-    ("schedule", "setback", "repeats"),
-    [
-        ("0 * * * *", 60, False),
-        ("0 * * * *", 61, True),
-        ("0 13 * * *", 3 * HOUR, False),
-        ("0 13 * * *", 3 * HOUR + 1, True),
-    ],
-)
-def test_clock_set_back(schedule, setback, repeats):
-    bench = Bench(a=f'schedule = "{schedule}"')
-    bench.wait(HOUR + 10, succeed=True)
-    bench.step(-setback)
-    bench.wait(setback, succeed=True)
-    assert bench.starts.count("13:00") == 1 + repeats
-
-
 def test_a_clock_step_keeps_the_length_of_a_retry_delay():
     bench = Bench(a='at = 2027-01-04T12:00:01, retries = 1, retry_delay = "100s"')
     bench.wait(1)

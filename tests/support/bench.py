@@ -1,5 +1,6 @@
 """The engine alone on a virtual clock, which starts at 12:00 on 4 January 2027."""
 
+from copy import deepcopy
 from itertools import chain, count
 
 from pycron_cli.engine import Engine
@@ -7,6 +8,8 @@ from pycron_cli.model import events
 from pycron_cli.model.effects import Alert, Answer, Launch
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.records import Finish, Skip, Start
+from pycron_cli.runtime.reload.first_load import first_load, limits_of
+from pycron_cli.store.database import Saved
 from tests.support.jobfiles import config_of
 from tests.support.times import at
 
@@ -15,18 +18,27 @@ HOUR = 3600
 
 
 class Bench:
-    def __init__(self, head="", **jobs):
-        self.now, self.effects, self.running = NOON, [], {}
-        self.engine = Engine("node", "seed", "boot", (f"r{n}" for n in count(1)).__next__)
+    def __init__(self, head="", now=NOON, **jobs):
+        self.now, self.effects, self.running = now, [], {}
+        self.ids, self.states, self.schedules = (f"r{n}" for n in count(1)), {}, {}
+        self.engine = Engine("node", "seed", "boot", self.ids.__next__)
         self.load(head, **jobs)
 
-    def load(self, head="", **jobs):
+    def config_of(self, head="", **jobs):
         tables = "".join(f'{name} = {{ command = "x", {keys} }}\n' for name, keys in jobs.items())
-        config = config_of(f'{head}\n[defaults]\ntimezone = "UTC"\n[jobs]\n{tables}')
-        self.send(
-            events.LimitsSet(config.settings.max_parallel, config.pools),
-            events.JobsLoaded(config.jobs),
-        )
+        return config_of(f'{head}\n[defaults]\ntimezone = "UTC"\n[jobs]\n{tables}')
+
+    def load(self, head="", **jobs):
+        self.config = self.config_of(head, **jobs)
+        self.send(limits_of(self.config), events.JobsLoaded(self.config.jobs))
+
+    def restart(self, at=None, boot="boot", is_boot=True, unsaved_until=0, **jobs):
+        """A new engine, with what the last one had committed."""
+        self.now, self.config = at or self.now, self.config_of(**jobs) if jobs else self.config
+        self.engine = Engine("node", "seed", boot, self.ids.__next__)
+        saved = Saved(dict(self.states), dict(self.schedules))
+        started = events.SchedulerStarted(is_boot=is_boot, unsaved_until=unsaved_until)
+        self.send(limits_of(self.config), *first_load([self.config.jobs], saved), started)
 
     def send(self, *happened):
         for event in happened:
@@ -41,6 +53,8 @@ class Bench:
         decision = self.engine.decide(self.now)
         effects = list(chain(decision.effects, *(change.effects for change in decision.changes)))
         self.effects += effects
+        self.states |= {change.name: deepcopy(change.state) for change in decision.changes}
+        self.schedules |= decision.schedules
         self.running |= {each.run.id: each for each in effects if isinstance(each, Launch)}
 
     def wait(self, seconds, succeed=False):

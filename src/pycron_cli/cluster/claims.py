@@ -3,6 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
+from pycron_cli.cluster.keyspace import Receipt
 from pycron_cli.cluster.session import MOST_CLAIMS, MOST_KEYS_IN_A_CLAIM, Write
 from pycron_cli.model.effects import Change
 
@@ -10,10 +11,10 @@ _MOST_BYTES = 500_000  # etcd refuses a request past 1.5 MB
 
 
 class Proposal(NamedTuple):
-    """A job's change as a write to its key. The token shows later whether it was committed."""
+    """A job's change as a write to its key. The receipt shows later whether it was committed."""
 
     change: Change
-    token: str
+    receipt: Receipt
     write: Write
 
 

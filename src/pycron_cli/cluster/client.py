@@ -12,7 +12,7 @@ from pycron_cli.cluster.errors import DuplicateNodeError, EtcdError
 from pycron_cli.cluster.gateway import Gateway
 from pycron_cli.cluster.keyspace import FORMAT_VERSION, Member
 from pycron_cli.cluster.ledger import ClusterLedger
-from pycron_cli.cluster.session import LEASE, MOST_CLAIMS, Session
+from pycron_cli.cluster.session import LEASE, MOST_CLAIMS, Session, fence_span
 from pycron_cli.model import notices
 from pycron_cli.model.config import Cluster, Config
 from pycron_cli.model.control import ClusterView, Node
@@ -38,7 +38,10 @@ class EtcdClient:
         ledger: ClusterLedger,
         turn: Callable[[], None],
         note: Callable[[notices.Body], None],
+        fence: Callable[[float], None],
     ) -> None:
+        """`fence` is told until when, on the monotonic clock, this node's runs may go on."""
+        self._fence = fence
         self.trouble: str | None = None
         self._cluster, self._node, self._identity = cluster, node, identity
         self._ledger, self._turn, self._note = ledger, turn, note
@@ -63,6 +66,7 @@ class EtcdClient:
 
     async def connect(self) -> None:
         """Before the scheduler starts, so that a duplicate name can stop it."""
+        self._fence(time.monotonic() + fence_span(self._cluster.lost_after))
         try:
             self._first = await self._open()
         except DuplicateNodeError:
@@ -122,10 +126,12 @@ class EtcdClient:
         cluster, digest = self._cluster, self._ledger.config.digest
         url = cluster.etcd[self._endpoint % len(cluster.etcd)]
         member = Member(FORMAT_VERSION, self._identity, self._incarnation, digest, 0)
-        first = not self._has_joined
-        return await _call(
+        first, asked = not self._has_joined, time.monotonic()
+        session = await _call(
             lambda: Session(Gateway(cluster, url), cluster.name, self._node, member, first)
         )
+        self._fence(asked + fence_span(cluster.lost_after))
+        return session
 
     def _begin(self, session: Session) -> None:
         self._session, self._has_joined = session, True
@@ -142,7 +148,9 @@ class EtcdClient:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._broken.wait(), LEASE / 5)
             return
+        asked = time.monotonic()
         await _call(session.keep_alive)
+        self._fence(asked + fence_span(self._cluster.lost_after))
         self._ledger.tick()
         self._failures = 0
         self._announce_changes()

@@ -52,7 +52,7 @@ def filled_in(cluster: Cluster, folder: str) -> Cluster:
         try:
             if isinstance(value, tuple):
                 value = tuple(with_variables(each, os.environ) for each in value)
-            elif value is not None:
+            elif isinstance(value, str):
                 value = with_variables(value, os.environ)
         except InvalidValueError as invalid:
             raise EtcdError(f"[cluster] {key}: {invalid}", key) from None

@@ -10,6 +10,7 @@ from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.model.state import JobState
 
 FORMAT_VERSION = 1
+RECEIPT_KEPT = 7 * 86400.0  # for a node that has gone
 
 Kind = Literal["jobs", "pools", "nodes"]
 
@@ -20,6 +21,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True, gc=False):
     token: str
     at: float
     lines: str = ""  # records that the node owed its run log once the change was accepted
+    earlier: tuple[tuple[str, str], ...] = ()  # the tokens and lines that its disk may yet lose
 
 
 class SharedJob(Struct, gc=False):

@@ -6,13 +6,15 @@ the winner's state and decide again, and find nothing left to do.
 """
 
 from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pycron_cli.cluster.claims import Claim, ClaimQueue, Proposal
 from pycron_cli.cluster.errors import EtcdError
-from pycron_cli.cluster.keyspace import Member, Receipt
+from pycron_cli.cluster.keyspace import Member, Receipt, SharedJob, decode_job
 from pycron_cli.cluster.mirror import Mirror
+from pycron_cli.cluster.restore import for_own_disk, has_lost_changes, merged
 from pycron_cli.cluster.session import Verdicts
 from pycron_cli.cluster.wire import Pair
 from pycron_cli.model import events, notices
@@ -24,6 +26,7 @@ from pycron_cli.model.records import Finish, Notice, Skip, Start, decode_line, e
 
 _UNNOTICED_FOR = 3.0  # how long etcd may have been away before we knew
 _SILENT_TICKS = 2
+_MOST_UNFLUSHED = 20
 
 
 class ClusterLedger:
@@ -41,9 +44,12 @@ class ClusterLedger:
         facts: Facts,
         loaded: Container[str],
         logged: Mapping[str, bytes] | None,
+        seen: Mapping[str, bytes],
         new_token: Callable[[], str],
     ) -> None:
-        """`loaded` has the jobfile's jobs. `logged` has each job's last token in our run log."""
+        """`loaded` has the jobfile's jobs. The next two are what this node's disk has for each:
+        the last token in its run log, and the last value that it read from etcd.
+        """
         self.config = config
         self.claims = ClaimQueue()
         self.is_joined = False
@@ -53,10 +59,15 @@ class ClusterLedger:
         self._nodes: frozenset[str] = frozenset()
         self._in_flight: dict[str, Proposal] = {}
         self._beaten: list[tuple[int, Claim]] = []  # until the watch shows what beat them
+        self._unflushed: dict[str, list[tuple[int, str, str]]] = {}  # commit, token and lines
         self._ticks = 0
         self._settled = Settled()
         self._error: EtcdError | None = None
         self._away_since: float | None = None
+        self._known: dict[str, SharedJob] = {}  # what etcd had, while it may have lost that
+        for name, value in seen.items():
+            with suppress(EtcdError):
+                self._known[name] = decode_job(name, value)
         self._tidied = ""  # the digest of the jobfile that etcd was last tidied for
         self._removed_and_changed: set[str] = set()
 
@@ -75,11 +86,12 @@ class ClusterLedger:
         self._local.propose(replace(decision, changes=own), now)
         for name in decision.forgotten:
             self._shared.pop(name, None)
+            self._known.pop(name, None)
         for name in decision.wanted:
             self._shared[name] = None
             try:
                 if self.is_joined:
-                    self._report_state(name)
+                    self._report_state(name, now)
             except EtcdError as error:
                 self._error = error
         for change in decision.changes:
@@ -99,6 +111,7 @@ class ClusterLedger:
         """The snapshot answers for every claim that was under way: see `session`."""
         self.claims.clear()
         self._beaten, self._error, self.is_joined = [], None, True
+        self._remember_mirror()
         self._mirror.reset(snapshot)
         self._report_nodes()
         if self._away_since is not None:
@@ -107,12 +120,17 @@ class ClusterLedger:
         for name in self._shared:
             receipt = self._mirror.own_receipt(name)
             if proposal := self._in_flight.get(name):
-                self._resolve(proposal, bool(receipt and receipt.token == proposal.token), now)
+                self._resolve(
+                    proposal, bool(receipt and receipt.token == proposal.receipt.token), now
+                )
                 continue
-            if receipt and self._logged is not None:
+            if receipt and self._logged is not None and not self._job(name, now)[1]:
                 self._log_late(name, receipt, self._logged.get(name))
-            self._report_state(name)
+            self._report_state(name, now)
         self._logged = self._away_since = None
+        if lost := len(self._known.keys() & self._shared):
+            words = "etcd has gone back, as after a restore; what the nodes know to have run stands"
+            self._settled.effects.append(notice(now, notices.ClusterWentBack(lost, error=words)))
 
     def watched(self, pairs: list[Pair], now: float) -> None:
         jobs = self._mirror.follow(pairs)
@@ -123,7 +141,7 @@ class ClusterLedger:
             self._settled.effects.append(notice(now, notices.NodesChanged(sorted(self._nodes))))
         for name in dict.fromkeys(jobs):
             if name in self._shared:
-                self._report_state(name)
+                self._report_state(name, now)
         self._resolve_beaten(now)
 
     def answered(self, batch: list[Claim], verdicts: Verdicts, now: float) -> None:
@@ -154,9 +172,15 @@ class ClusterLedger:
 
     def _claim(self, change: Change, now: float) -> None:
         owed = [each for each in change.effects if isinstance(each, Finish | Skip | Notice)]
-        receipt = Receipt(self._new_token(), round(now), encode_lines(owed).decode())
-        write = self._mirror.write_job(change.name, change.state, receipt)
-        self._in_flight[change.name] = proposal = Proposal(change, receipt.token, write)
+        unflushed = self._unflushed.pop(change.name, [])
+        if unflushed := [each for each in unflushed if each[0] > self._facts.flushed]:
+            self._unflushed[change.name] = unflushed[-_MOST_UNFLUSHED:]
+        earlier = tuple((token, lines) for _, token, lines in unflushed)
+        receipt = Receipt(self._new_token(), round(now, 3), encode_lines(owed).decode(), earlier)
+        write = self._mirror.write_job(
+            change.name, change.state, receipt, self._job(change.name, now)[0]
+        )
+        self._in_flight[change.name] = proposal = Proposal(change, receipt, write)
         self.claims.add(proposal, self._mirror.write_pool(change.pool) if change.pool else None)
 
     def _resolve_beaten(self, now: float) -> None:
@@ -172,14 +196,14 @@ class ClusterLedger:
         change = proposal.change
         del self._in_flight[change.name]
         if accepted:
-            self._facts.save("receipt", change.name, proposal.token.encode())
+            self._note_logged(change.name, proposal.receipt.token, proposal.receipt.lines)
             self._facts.save("job", change.name, replace(change.state, runs=(), backlog=()))
             self._settled.events.append(events.Accepted(change))
             effects = list(change.effects)
             for launch in [each for each in effects if isinstance(each, Launch)]:
                 effects = self._unless_too_late(launch, effects, now)
             self._settled.effects += effects
-        self._report_state(change.name)
+        self._report_state(change.name, now)
 
     def _unless_too_late(self, launch: Launch, effects: list[Effect], now: float) -> list[Effect]:
         """The news that a claim was accepted may come after a long freeze or partition."""
@@ -197,19 +221,42 @@ class ClusterLedger:
 
     def _log_late(self, name: str, receipt: Receipt, logged: bytes | None) -> None:
         """The last scheduler here may have died between a claim and logging what it settled."""
-        if logged != receipt.token.encode():
-            self._facts.save("receipt", name, receipt.token.encode())
-            lines = receipt.lines.encode().splitlines()
-            self._settled.effects += filter(None, map(decode_line, lines))
+        changes = [*receipt.earlier, (receipt.token, receipt.lines)]
+        tokens = [token.encode() for token, _ in changes]
+        for token, lines in changes[tokens.index(logged) + 1 if logged in tokens else 0 :]:
+            self._note_logged(name, token, lines)
+            self._settled.effects += filter(None, map(decode_line, lines.encode().splitlines()))
+
+    def _note_logged(self, name: str, token: str, lines: str) -> None:
+        self._facts.save("receipt", name, token.encode())
+        if lines or name in self._unflushed:
+            self._unflushed.setdefault(name, []).append((self._facts.commits + 1, token, lines))
 
     # To the engine.
 
-    def _report_state(self, name: str) -> None:
-        shared = self._mirror.job(name)
-        state = shared.state if shared else None
-        self._settled.events.append(events.StateRead(name, state, name in self._in_flight))
+    def _report_state(self, name: str, now: float) -> None:
+        job, repaired = self._job(name, now)
+        self._facts.save("seen", name, for_own_disk(job) if job else None)
+        state = job.state if job else None
+        self._settled.events.append(
+            events.StateRead(name, state, name in self._in_flight, repaired)
+        )
         if name not in self._loaded:
             self._removed_and_changed.add(name)
+
+    def _job(self, name: str, now: float) -> tuple[SharedJob | None, bool]:
+        """The job as etcd has it or should have it, and whether that is a repair."""
+        found, known = self._mirror.job(name), self._known.get(name)
+        if found and known and has_lost_changes(found, known):
+            return merged(found, known, now), True
+        self._known.pop(name, None)
+        return found, False
+
+    def _remember_mirror(self) -> None:
+        for name in self._shared:
+            with suppress(EtcdError):
+                if name not in self._known and (job := self._mirror.job(name)):
+                    self._known[name] = job
 
     def _report_nodes(self) -> None:
         self._nodes = frozenset(self.members)

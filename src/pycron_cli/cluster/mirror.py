@@ -3,10 +3,12 @@
 from collections.abc import Container, Iterable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.cluster.keyspace import (
     FORMAT_VERSION,
+    RECEIPT_KEPT,
     Keyspace,
     Kind,
     Member,
@@ -19,7 +21,6 @@ from pycron_cli.cluster.session import Write
 from pycron_cli.cluster.wire import Pair
 from pycron_cli.model.state import JobState
 
-_RECEIPT_KEPT = 7 * 86400.0
 _encode = msgspec.json.Encoder().encode
 
 
@@ -65,13 +66,16 @@ class Mirror:
         shared = self.job(name)
         return shared.receipts.get(self.node) if shared else None
 
-    def write_job(self, name: str, state: JobState, receipt: Receipt) -> Write:
-        before = self.job(name)
+    def write_job(
+        self, name: str, state: JobState, receipt: Receipt, before: SharedJob | None
+    ) -> Write:
         receipts = {
             node: kept
             for node, kept in (before.receipts.items() if before else ())
-            if node in self.members or kept.at > receipt.at - _RECEIPT_KEPT
+            if node in self.members or kept.at > receipt.at - RECEIPT_KEPT
         }
+        if last := receipts.get(self.node):  # it must rise, whatever the clock does
+            receipt = replace(receipt, at=max(receipt.at, round(last.at + 0.001, 3)))
         value = _encode(SharedJob(FORMAT_VERSION, state, receipts | {self.node: receipt}))
         return self._write("jobs", name, value)
 

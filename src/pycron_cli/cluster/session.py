@@ -26,6 +26,14 @@ _PAGE = 1000
 _SLOWEST_PAGE = 10.0
 
 
+def fence_span(lost_after: float) -> float:
+    """How long after its last keepalive a node ends the runs that others may then take over.
+
+    They wait for the lease and `lost_after`, which leaves half a lease for the runs to end in.
+    """
+    return lost_after + LEASE / 2
+
+
 class Endpoint(Protocol):
     """One member of etcd. Calls block, and fail with `EtcdError`."""
 

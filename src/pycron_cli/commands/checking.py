@@ -65,7 +65,7 @@ def _try_etcd(reading: Reading, cluster: Cluster) -> None:
 
     main = reading.documents[0]
     try:
-        cluster = filled_in(cluster, reading.config.source.folder)
+        cluster = filled_in(cluster, reading.config.folder)
     except EtcdError as error:
         return main.warning(("cluster", error.key or "etcd"), str(error))
     with ThreadPoolExecutor() as threads:

@@ -47,7 +47,7 @@ def resume_command(
     jobs: Jobs = None,
     every_job: All = False,
     reset: Annotated[
-        bool, Option("--reset", help="Also clear a claim that a fast clock left in the future.")
+        bool, Option("--reset", help="Also forget slots that a wrong clock settled in the future.")
     ] = False,
     json: Json = False,
     config: ConfigFile = None,

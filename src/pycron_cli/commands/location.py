@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.jobfile.files import source_for
+from pycron_cli.jobfile.naming import declared_name
 from pycron_cli.model.config import Config, Source
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
 from pycron_cli.schedule.errors import did_you_mean
-from pycron_cli.store.folder import StateFolder, StoreError, default_path
+from pycron_cli.store.folder import StateFolder, StoreError
+from pycron_cli.store.identity import Identity, choosing_folder, default_folder, write_identity
 
 if TYPE_CHECKING:
     from pycron_cli.jobfile.load import Reading
@@ -24,6 +26,8 @@ LOCAL_FILE, USER_FILE = "jobs.toml", "~/.config/pycron/jobs.toml"
 
 
 class Location:
+    """The jobfile and state folder that a command's arguments lead to."""
+
     def __init__(
         self, file: str | None, state_dir: str | None, system: bool = False, unsafe: bool = False
     ) -> None:
@@ -39,20 +43,36 @@ class Location:
             source_for(path, self._system, self._unsafe) for path in (LOCAL_FILE, USER_FILE)
         )
         # A scheduler whose jobfile was deleted must still be found, to be stopped.
-        in_use = os.path.lexists(local.path) or StateFolder(default_path(local.path)).is_locked()
+        in_use = os.path.lexists(local.path) or _default_folder(local).is_locked()
         return local if in_use or not os.path.exists(users.path) else users
 
     @cached_property
     def folder(self) -> StateFolder:
         if self._state_dir:
             return StateFolder(os.path.abspath(os.path.expanduser(self._state_dir)))
-        return StateFolder(default_path(self.source.path))
+        return _default_folder(self.source)
 
     @cached_property
     def reading(self) -> "Reading":
         from pycron_cli.jobfile.load import read
 
         return read(self.source)
+
+    @property
+    def is_by_jobfile(self) -> bool:
+        """Whether the jobfile was meant, and not merely at hand beside a state folder."""
+        return bool(self._file) or not self._state_dir
+
+    def claim_folder(self, name: str | None) -> StateFolder:
+        """For a scheduler that is about to start, so that other paths to its jobfile find it."""
+        if not self._state_dir:
+            with choosing_folder():
+                identity = Identity.of(self.source.path, name)
+                self.folder = default_folder(identity)
+                self.folder.create()
+                if not os.path.exists(self.folder.identity):
+                    write_identity(self.folder, identity)
+        return self.folder
 
     def config(self) -> Config:
         return self.reading.sound()
@@ -96,6 +116,10 @@ class Location:
     def check_known(self, name: str) -> None:
         if name not in (known := self.known_names()):
             raise no_such_job(name, known)
+
+
+def _default_folder(source: Source) -> StateFolder:
+    return default_folder(Identity.of(source.path, declared_name(source)))
 
 
 def no_such_job(name: str, known: Collection[str]) -> CommandError:

@@ -5,14 +5,16 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+from msgspec.structs import replace
 from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location, file_or_job
 from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
-from pycron_cli.model.config import Config, Source
+from pycron_cli.jobfile.files import in_real_folder
+from pycron_cli.model.config import Source
 from pycron_cli.model.control import (
     NOT_UNDERSTOOD,
     Affected,
@@ -23,11 +25,15 @@ from pycron_cli.model.control import (
     Status,
     Stop,
 )
+from pycron_cli.model.phrases import rename_phrases
 from pycron_cli.model.text import plural
 from pycron_cli.render.terminal import aside, print_json, say, short_path, show_diagnostics
 from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError, ask
 from pycron_cli.runtime.daemon.launch import Plan, run_here, start_daemon
 from pycron_cli.store.folder import StateFolder
+
+if TYPE_CHECKING:
+    from pycron_cli.jobfile.load import Reading
 
 _MOST_WARNINGS = 5
 _SLOWEST_RESTART = 120.0
@@ -59,10 +65,10 @@ def run_command(
     if daemon:
         _start(location, json)
     else:
-        run_here(
-            _checked(location.source),
-            Plan(location.source, location.folder.path, "json" if json else "text", quiet, once),
-        )
+        reading = _checked(location.source)
+        folder = location.claim_folder(reading.config.settings.name)
+        plan = Plan(location.source, folder.path, "json" if json else "text", quiet, once)
+        run_here(reading.config, reading.texts, plan)
 
 
 def start_command(
@@ -137,9 +143,10 @@ def restart_command(
         old = _view(location.folder)
     except NotRunningError:
         return _start(location, json)
-    loaded = _checked(old.source)
+    source = _source_after_restart(old.source, location)
+    loaded = _checked(source)
     try:
-        list(ask(location.folder, Restart(dict(os.environ), sys.executable)))
+        list(ask(location.folder, Restart(dict(os.environ), sys.executable, source)))
     except RequestError as error:
         if error.failure.message != NOT_UNDERSTOOD:
             raise
@@ -177,7 +184,15 @@ def request_reload(folder: StateFolder, dry_run: bool = False, json: bool = Fals
     if json:
         names = {"added": found.added, "changed": found.changed, "removed": found.removed}
         return print_json(
-            [names | {"settings_changed": found.settings_changed, "dry_run": dry_run}]
+            [
+                names
+                | {
+                    "settings_changed": found.settings_changed,
+                    "dry_run": dry_run,
+                    "renamed": found.renamed,
+                    "pauses_lost": found.pauses_lost,
+                }
+            ]
         )
     groups = (
         ("+", "green", found.added),
@@ -187,9 +202,18 @@ def request_reload(folder: StateFolder, dry_run: bool = False, json: bool = Fals
     for sign, colour, jobs in groups:
         for name in jobs:
             say((f"{sign} {name}", colour))
+    for sentence in rename_phrases(found.renamed, found.pauses_lost):
+        say((f"! {sentence}", "yellow"))
     counts = f"{len(found.added)} added, {len(found.changed)} changed, {len(found.removed)} removed"
     settings = "; settings changed" if found.settings_changed else ""
     return say(f"{'A reload would leave' if dry_run else 'Reloaded:'} {counts}{settings}.")
+
+
+def _source_after_restart(old: Source, location: Location) -> Source:
+    """The path that is typed now, if the jobfile has moved there or that is a link to it."""
+    typed = location.source.path
+    has_moved = location.is_by_jobfile and os.path.exists(typed) and not os.path.exists(old.path)
+    return replace(old, path=typed) if has_moved or in_real_folder(typed) == old.path else old
 
 
 def _whole_file(instead: str, location: Location, job: str | None) -> Location:
@@ -200,26 +224,27 @@ def _whole_file(instead: str, location: Location, job: str | None) -> Location:
     return location
 
 
-def _checked(source: Source) -> Config:
+def _checked(source: Source) -> "Reading":
     from pycron_cli.jobfile.advice import advise
     from pycron_cli.jobfile.load import read
 
     reading = read(source, to_run=True)
-    loaded = reading.sound()
+    reading.sound()
     advise(reading, time.time(), most=_MOST_WARNINGS + 1)
     warnings = reading.diagnostics
     show_diagnostics(warnings[:_MOST_WARNINGS], sys.stderr)
     if len(warnings) > _MOST_WARNINGS:
         aside("`pycron check` shows the other warnings.")
-    return loaded
+    return reading
 
 
 def _start(location: Location, json: bool) -> None:
-    _start_daemon(_checked(location.source), location.folder, json, "Started")
+    reading = _checked(location.source)
+    _start_daemon(reading, location.claim_folder(reading.config.settings.name), json, "Started")
 
 
-def _start_daemon(config: Config, folder: StateFolder, json: bool, verb: str) -> None:
-    if error := start_daemon(config, folder):
+def _start_daemon(reading: "Reading", folder: StateFolder, json: bool, verb: str) -> None:
+    if error := start_daemon(reading.config, reading.texts, folder):
         raise CommandError(error, FAILED)
     _announce(verb, _view(folder), folder, json)
 

@@ -141,7 +141,13 @@ def _run_here(
             raise CommandError(
                 f'run {running[0].id} of {name} is running, and overlap is "{job.overlap}"', FAILED
             )
-    finish = run_locally(job, variables, node_name(location.config()), printer.write)
+    finish = run_locally(
+        job,
+        variables,
+        node_name(location.config()),
+        printer.write,
+        location.source.allow_unsafe_permissions,
+    )
     printer.record(finish)
     return finish
 

@@ -20,6 +20,9 @@ class Context:
         self.boot = boot
         self.new_id = new_id
         self.live_nodes: frozenset[str] = frozenset({node})
+        self.left_at: dict[str, float] = {}  # when each node with a run was first seen to be gone
+        self.lost_after = 0.0
+        self.is_boot = True
         self.horizon = math.inf  # `run --once` lets nothing fall due after it
         self.changed: dict[str, tuple[Effect, ...]] = {}
         self.effects: list[Effect] = []  # those that depend on no change

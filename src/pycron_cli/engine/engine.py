@@ -7,16 +7,31 @@ from msgspec.structs import replace
 
 from pycron_cli.engine.agenda import Agenda
 from pycron_cli.engine.context import Context
-from pycron_cli.engine.entry import LARGE_STEP, Entry
+from pycron_cli.engine.cursor import FAR
+from pycron_cli.engine.entry import Entry
 from pycron_cli.engine.job_events import Unconfirmed, apply
+from pycron_cli.engine.recovery import doubt_all_until, take_as_started
 from pycron_cli.engine.view import EngineView
 from pycron_cli.model import events, notices
-from pycron_cli.model.effects import Answer, Change, Decision, Effect, End, Launch, Release
+from pycron_cli.model.effects import (
+    Answer,
+    Change,
+    Conclude,
+    Decision,
+    Effect,
+    End,
+    Launch,
+    Release,
+)
 from pycron_cli.model.events import Event, JobEvent, Requested
 from pycron_cli.model.job import Job
+from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.model.records import Start, notice
+from pycron_cli.model.schedules import StoredSchedule, command_checksum
 from pycron_cli.model.state import JobState
-from pycron_cli.schedule.zone import UTC_ZONE
+from pycron_cli.schedule.zone import UNNAMED, UTC_ZONE, zone_named
+
+_REMEMBERED_FOR = 3 * 3600.0  # a removed job, in case it comes back as the clock goes back
 
 
 class Engine:
@@ -38,6 +53,7 @@ class Engine:
         self._agenda = Agenda(self._context, self._entries, lead)
         self._unconfirmed = Unconfirmed()
         self._wanted: list[str] = []
+        self._schedules: list[tuple[str, StoredSchedule]] = []
         self._forgotten: list[str] = []
         self.view = EngineView(self._entries)
 
@@ -53,7 +69,10 @@ class Engine:
                 self._set_nodes(nodes)
             case events.Disconnected():
                 self._hold_shared_jobs()
-            case events.LimitsSet(max_parallel, pools):
+            case events.JobRenamed(old, job):
+                self._rename(old, job, now)
+            case events.LimitsSet(max_parallel, pools, lost_after):
+                self._context.lost_after = lost_after
                 self._agenda.queue.max_parallel, self._agenda.queue.pools = max_parallel, pools
             case events.JobsLoaded():
                 self._load(event, now)
@@ -72,8 +91,7 @@ class Engine:
             case events.WasAbsent(since, cause):
                 self._context.was_absent(since, now, cause)
             case events.StateDeleted():
-                for entry in self._local_entries():
-                    entry.changed()
+                self._store_again()
             case events.Withdrawn(request):
                 self._unconfirmed.withdraw(request)
             case _:
@@ -84,8 +102,11 @@ class Engine:
         self._agenda.settle(now)
         context = self._context
         changes = [self._change(name, effects) for name, effects in context.changed.items()]
-        decision = Decision(changes, context.effects, self._wanted, self._forgotten)
-        context.changed, context.effects, self._wanted, self._forgotten = {}, [], [], []
+        decision = Decision(
+            changes, context.effects, self._wanted, self._schedules, self._forgotten
+        )
+        context.changed, context.effects = {}, []
+        self._wanted, self._schedules, self._forgotten = [], [], []
         return decision
 
     def next_wake(self) -> float:
@@ -100,6 +121,12 @@ class Engine:
             name, entry.state, effects, entry.shared, entry.job.pool if launches else None
         )
 
+    def _store_again(self) -> None:
+        for name, entry in self._entries.items():
+            self._schedules.append((name, StoredSchedule.of(entry.job, entry.key)))
+            if not entry.shared:
+                entry.changed()
+
     def _local_entries(self) -> list[Entry]:
         return [entry for entry in self._entries.values() if not entry.shared]
 
@@ -110,28 +137,56 @@ class Engine:
         for order, job in enumerate(event.jobs, event.position):
             known, state = self._entries.get(job.name), event.states.get(job.name)
             before = known.key if known else state.schedule_key if state else None
-            entry = self._put(job, state, now)
+            entry = self._put(job, state, event.schedules.get(job.name), now)
             entry.order, entry.removed = order, False
             if entry.key != before:
                 schedules[job.name] = job.when if job.enabled else "disabled"
         if schedules:
             self._context.effects.append(notice(now, notices.Schedules(schedules)))
 
-    def _put(self, job: Job, state: JobState | None, now: float) -> Entry:
-        entry = self._entries.get(job.name)
-        if entry is None:
+    def _put(
+        self, job: Job, state: JobState | None, stored: StoredSchedule | None, now: float
+    ) -> Entry:
+        if entry := self._entries.get(job.name):
+            if job != entry.job or entry.removed:
+                self._agenda.advance(entry, now)
+                entry.redefine(job, now)
+                self._schedules.append((job.name, StoredSchedule.of(job, entry.key)))
+        else:
             shared = self._clustered and not job.runs_on_every_node
             entry = Entry(self._context, job, state or JobState(), shared, now)
             self._entries[job.name] = entry
-            if shared:
-                self._wanted.append(job.name)
-            else:
-                entry.rewind(entry.state.cursor - now, now)
-        elif job != entry.job or entry.removed:
-            self._agenda.advance(entry, now)
-            entry.redefine(job, now)
+            self._wanted += [job.name] * shared
+            self._compare_with_stored(entry, stored)
         self._agenda.add(entry)
         return entry
+
+    def _compare_with_stored(self, entry: Entry, stored: StoredSchedule | None) -> None:
+        job = entry.job
+        if stored and stored.key != entry.key:
+            timetable = stored.timetable(lambda n: job.zone if n == UNNAMED else zone_named(n))
+            entry.earlier = (stored.key, timetable) if timetable else None
+        if not stored or (stored.key, stored.command) != (entry.key, command_checksum(job)):
+            self._schedules.append((job.name, StoredSchedule.of(job, entry.key)))
+
+    def _rename(self, old: str, job: Job, now: float) -> None:
+        """Its runs stay with the old name, which has settled all its slots."""
+        before = self._entries[old]
+        self._agenda.advance(before, now)
+        state = replace(before.state, runs=())
+        if not before.shared:
+            before.state.backlog, before.state.cursor = (), max(state.cursor, now)
+        self._remove(events.JobRemoved(old), now)
+        if known := self._entries.get(job.name):  # it has had this name before
+            state.runs, state.cursor = known.state.runs, max(state.cursor, known.state.cursor)
+        entry = self._put(job, state, None, now)
+        entry.removed = False
+        if not entry.shared:
+            entry.state, entry.aimed_from = state, None
+            entry.changed()
+        elif state.pause:
+            self._submit(events.Paused(job.name, state.pause.until), now)
+        self._context.effects.append(notice(now, notices.Schedules({job.name: job.when})))
 
     def _remove(self, event: events.JobRemoved, now: float) -> None:
         """The entry stays, switched off: it may have a run going, or come back."""
@@ -140,13 +195,13 @@ class Engine:
         else:
             job = Job(event.job, "", "/", UTC_ZONE, enabled=False)
             job = replace(job, scope="cluster" if event.shared else "node")
-        self._put(job, event.state, now).removed = True
+        self._put(job, event.state, event.schedule, now).removed = True
 
     def _forget_removed(self, now: float) -> None:
         """Drop removed jobs whose slots no clock step could bring round again."""
         for name, entry in list(self._entries.items()):
             state = entry.state
-            if entry.removed and state.cursor < now - LARGE_STEP:
+            if entry.removed and state.cursor < now - _REMEMBERED_FOR:
                 undecided = name in self._context.changed or name in self._unconfirmed
                 if not (state.runs or state.backlog or undecided):
                     del self._entries[name]
@@ -158,6 +213,7 @@ class Engine:
     def _start(self, event: events.SchedulerStarted, now: float) -> None:
         context = self._context
         context.was_absent(-math.inf, now, "down")
+        context.is_boot = event.is_boot
         context.horizon = now if event.once else math.inf
         for entry in self._local_entries():
             if entry.job.name in event.once_shared:  # other nodes ran its slots
@@ -166,9 +222,13 @@ class Engine:
             for run in entry.state.runs_in("running"):
                 if run.key not in context.own_attempts:
                     entry.give_up(run, event.lost, now)
+            if event.unsaved_until:
+                doubt_all_until(entry, event.unsaved_until, now)
             self._repeat_endings(entry)
+        self._meet_clock(now)
         for name, entry in self._entries.items():
-            if event.state_was_corrupt and entry.job.on_boot and not entry.job.on_start:
+            in_doubt = event.state_was_corrupt or (event.unsaved_until and not event.is_boot)
+            if in_doubt and entry.job.on_boot and not entry.job.on_start:
                 entry.state.boot = context.boot  # it may well have run
             if entry.job.on_start or entry.job.on_boot:
                 self._submit(events.StartDue(name), now)
@@ -179,9 +239,19 @@ class Engine:
             self._context.was_absent(now - seconds - 1, now, "asleep")
         for entry in self._local_entries():
             entry.shift_spans(seconds)
-            entry.rewind(-seconds, now)
-            if entry.job.name in self._context.changed:
-                self._agenda.touch(entry)
+        self._meet_clock(now)
+
+    def _meet_clock(self, now: float) -> None:
+        entries = self._local_entries()
+        seen = max((entry.state.cursor for entry in entries if entry.job.timetable), default=0)
+        for entry in entries:
+            entry.meet_clock(now)
+            self._agenda.touch(entry)
+        if seen - now > FAR:
+            waiting = len(self.view.waiting_for_clock(now))
+            words = clock_behind_phrase(seen - now, waiting)
+            behind = notices.ClockBehind(round(seen - now, 3), waiting, error=words)
+            self._context.effects.append(notice(now, behind))
 
     # Processes.
 
@@ -190,7 +260,7 @@ class Engine:
             self._remove(events.JobRemoved(event.job), now)
         entry, run = self._entries[event.job], event.run
         if not entry.shared:
-            entry.recover(run, event.certain, now)
+            take_as_started(entry, event, now)
             self._agenda.touch(entry)
         if event.certain if entry.shared else entry.is_running(run):
             self._context.own_attempts.add(run.key)
@@ -204,7 +274,10 @@ class Engine:
             finish = entry.report(event.run, event.exit, now)
             self._context.effects.append(finish)
             ended = min(event.exit.ended or now, now)
-            self._submit(events.FinishLogged(event.job, finish, ended), now)
+            if entry.shared:
+                self._context.effects.append(Conclude(finish, ended))
+            else:
+                self._submit(events.FinishLogged(event.job, finish, ended), now)
         else:
             self._context.effects.append(Release(event.run.id, event.run.attempt))
 
@@ -260,8 +333,9 @@ class Engine:
         if not (entry and entry.shared):
             return
         self._context.changed.pop(event.job, None)  # decided on a state that is no longer etcd's
-        # A job that etcd does not know has missed nothing, whatever this node remembers.
-        entry.state = event.state or JobState(cursor=max(now, entry.state.cursor))
+        # A job that etcd does not know has missed nothing, but a pause of it holds.
+        remembered = JobState(cursor=max(now, entry.state.cursor), pause=entry.state.pause)
+        entry.state = event.state or remembered
         entry.held = event.held
         entry.published |= entry.state.schedule_key == entry.key
         self._agenda.queue.update(entry)
@@ -269,16 +343,21 @@ class Engine:
         self._agenda.touch_followers(event.job)
         self._repeat_endings(entry)
         if not event.held:
+            if event.repaired:
+                entry.changed()
             self._unconfirmed.rewind(event.job)
             self._apply_unconfirmed(entry, now)
 
     def _set_nodes(self, nodes: frozenset[str]) -> None:
         self._context.live_nodes = nodes
+        for node in nodes:
+            self._context.left_at.pop(node, None)
         for entry in self._entries.values():
             if entry.shared and entry.state.runs:
                 self._agenda.touch(entry)
 
     def _hold_shared_jobs(self) -> None:
+        self._context.left_at.clear()  # a node may come and go again while we cannot see it
         for name, entry in self._entries.items():
             if entry.shared:
                 entry.held = True

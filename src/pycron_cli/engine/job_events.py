@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from pycron_cli.engine.entry import Entry
+from pycron_cli.engine.lost_runs import BY_REQUEST
 from pycron_cli.model import events
 from pycron_cli.model.effects import Release
 from pycron_cli.model.events import JobEvent, Requested
@@ -49,7 +50,8 @@ def _cancel(entry: Entry, run_id: str | None, now: float) -> str | None:
     if not (runs or backlog):
         return f"{entry.job.name} has no run that is running, waiting or booked"
     for run in runs:
-        entry.cancel(run, "cancelled by request", now)
+        run.ending = None  # a request outranks `overlap = "replace"`, should the run's node be gone
+        entry.cancel(run, BY_REQUEST, now)
     entry.drop_backlog(backlog, now, "backlog")
     return None
 

@@ -86,6 +86,8 @@ class Runs:
 
     def obstacle(self, run: Run) -> str | None:
         """What in the job itself keeps a waiting run from starting."""
+        if self.state.frozen_until:
+            return "cluster"
         if self.state.pause and run.trigger != "manual":
             return "pause"
         running = self._running_against(run)
@@ -103,15 +105,34 @@ class Runs:
     def conclude(self, finish: Finish, ended: float, now: float) -> None:
         """Act on an attempt's end. Doing so twice changes nothing."""
         run = self.state.find(finish.run)
-        if not run or run.phase != "running" or run.attempt != finish.attempt:
-            return
-        self.state.last = Result(
-            run.id, finish.outcome, ended, finish.duration, finish.exit_code, finish.node
+        result = Result(
+            finish.run, finish.outcome, ended, finish.duration, finish.exit_code, finish.node
         )
+        if not run or run.phase != "running" or run.attempt != finish.attempt:
+            self._replace_unknown(finish, result, now)
+            return
+        self.state.last = result
         self.remove(run, ended)
         if finish.will_retry:
             self.add(self._retry_of(run, finish, ended))
+        else:
+            self._count_final(finish, ended, now)
+
+    def _replace_unknown(self, finish: Finish, result: Result, now: float) -> None:
+        """The run was given up with its node, and here is its real result after all."""
+        state, key = self.state, f"{finish.run}.{finish.attempt}"
+        if key not in state.lost:
             return
+        state.lost = tuple(other for other in state.lost if other != key)
+        if not state.last or state.last.run == finish.run or state.last.ended < result.ended:
+            state.last = result
+        if finish.will_retry:
+            why = "its node was cut off, and the run had been given up"
+            self.changed(notice(now, RetryDropped(self.job.name, finish.run, why)))
+        if finish.outcome == "success":  # a failure has been counted already, as `unknown`
+            self._count_final(finish, max(result.ended, state.last_success or 0), now)
+
+    def _count_final(self, finish: Finish, ended: float, now: float) -> None:
         if finish.outcome == "success":
             self.state.last_success = ended
             self.state.success_mark = max(ended, self.state.success_mark + 0.001)

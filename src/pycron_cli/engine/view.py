@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from pycron_cli.engine.cursor import FAR
 from pycron_cli.engine.entry import Entry
 from pycron_cli.model.job import Job
 from pycron_cli.model.state import JobState
@@ -43,6 +44,15 @@ class EngineView:
     def next_slot(self, name: str) -> float | None:
         entry = self._entries.get(name)
         return entry.slot if entry else None
+
+    def waiting_for_clock(self, now: float) -> list[float]:
+        """The cursors of this machine's jobs that lie far in the future."""
+        entries = (each for each in list(self._entries.values()) if each.state.cursor > now + FAR)
+        return [
+            each.state.cursor
+            for each in entries
+            if each.key and each.job.timetable and not each.shared
+        ]
 
     def owner_of(self, run_id: str) -> str | None:
         entries = self._entries.items()

@@ -44,6 +44,9 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
     if not config.jobs and not errors:
         fix = "`pycron add` adds one" if config.source.is_toml else ""
         main.warning((), "there are no jobs", fix)
+    for pattern in config.absent_includes if not errors else ():
+        cause = f'the folder of "{pattern}" is not there, so it adds no jobs'
+        main.warning(("settings", "include"), cause, "create or mount it")
     broken = {error.key.split(".")[1] for error in errors if error.key.startswith("jobs.")}
     defaults = set(map(fold, main.tables.get("defaults", {})))
     for job in config.jobs:
@@ -55,9 +58,13 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
                     main.warning(("defaults", key), cause, fix)
                 else:
                     home.warning(("jobs", job.name, key) if key else ("jobs", job.name), cause, fix)
+    _advise_on_notifiers(reading)
+
+
+def _advise_on_notifiers(reading: Reading) -> None:
     for home in reading.documents:
         for name in map(str.strip, home.tables.get("notifiers", ())):
-            for key, cause, fix in _on_notifier(config.notifiers.get(name)):
+            for key, cause, fix in _on_notifier(reading.config.notifiers.get(name)):
                 home.warning(("notifiers", name, key), cause, fix)
 
 

@@ -7,20 +7,47 @@ import shlex
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 from typing import BinaryIO
+
+from msgspec.structs import replace
 
 from pycron_cli.model.config import Source, Stamp
 from pycron_cli.model.diagnostics import JobfileError, file_error
+from pycron_cli.system.trust import anyone_may_write, steps_to
 
 MAX_BYTES = 32_000_000
 MAX_JOBS = 200_000
+OTHERWISE = "; on a mount without modes, pass --allow-unsafe-permissions"
 
+_WILDCARD = re.compile(r"(?<!\[)[*?]|\[(?![*?\[]\])")  # not one that `glob.escape` has wrapped
 _CRON_D_NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def source_for(path: str, system: bool = False, allow_unsafe_permissions: bool = False) -> Source:
-    folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
-    return Source(os.path.join(os.path.realpath(folder), name), system, allow_unsafe_permissions)
+    path = os.path.expanduser(path)
+    here = os.environ.get("PWD", "")  # the shell's own spelling, which keeps the links
+    with suppress(OSError):
+        if os.path.isabs(here) and os.path.samefile(here, ".") and ".." not in path.split("/"):
+            path = os.path.join(here, path)
+    return Source(os.path.abspath(path), system, allow_unsafe_permissions)
+
+
+def in_real_folder(path: str) -> str:
+    """With the links to its folder followed, so that one load reads one release of it."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name) if folder else path
+
+
+def resolved(source: Source) -> Source:
+    return replace(source, path=in_real_folder(source.path))
+
+
+def is_folder_absent(pattern: str) -> bool:
+    """Whether a glob finds nothing because the folder that it starts from cannot be listed."""
+    parts = pattern.split("/")
+    fixed = list(takewhile(lambda part: not _WILDCARD.search(part), parts[:-1]))
+    return not any(os.access(path, os.R_OK | os.X_OK) for path in glob.glob("/".join([*fixed, ""])))
 
 
 def main_files(source: Source) -> list[str]:
@@ -51,6 +78,7 @@ def stamp_of(paths: Iterable[str]) -> Stamp:
 
 
 def current_stamp(source: Source, patterns: Iterable[str]) -> Stamp:
+    source = resolved(source)
     return stamp_of(main_files(source) + included_files(source, patterns))
 
 
@@ -96,13 +124,27 @@ def _not_utf8(name: str, lines_before: int) -> JobfileError:
 
 def check_permissions(source: Source, path: str) -> None:
     """Whoever may write a jobfile may run anything as the scheduler's user."""
-    if source.allow_unsafe_permissions:
+    if source.allow_unsafe_permissions or (path == source.path and not os.path.exists(path)):
         return
-    info = os.stat(path)
-    quoted = shlex.quote(path)
-    otherwise = "; on a mount without modes, pass --allow-unsafe-permissions"
-    if info.st_mode & stat.S_IWOTH:
-        raise file_error(path, "anyone may write to it", f"run chmod o-w {quoted}{otherwise}")
+    info, quoted = os.stat(path), shlex.quote(path)
+    if anyone_may_write(info):
+        raise file_error(path, "anyone may write to it", f"run chmod o-w {quoted}{OTHERWISE}")
     if source.system and (info.st_uid != 0 or info.st_mode & stat.S_IWGRP):
-        fix = f"run chown root {quoted} && chmod g-w {quoted}{otherwise}"
+        fix = f"run chown root {quoted} && chmod g-w {quoted}{OTHERWISE}"
         raise file_error(path, "someone other than root may write to it", fix)
+    if path != source.path:
+        _check_way_to(path, source.path)
+
+
+def _check_way_to(path: str, main: str) -> None:
+    """The way to the main jobfile was its user's choice. The way on from there is checked."""
+    owners = {0, os.geteuid(), os.stat(main).st_uid}
+    chosen = {step for step, _ in steps_to(os.path.dirname(main))}
+    for step, info in steps_to(path):
+        which, quoted = "it" if step == path else step, shlex.quote(step)
+        if step not in chosen and info.st_uid not in owners:
+            cause = f"{which} belongs to neither root, this user nor the main jobfile's owner"
+            raise file_error(path, cause, f"remove it, or run chown -h on {quoted}{OTHERWISE}")
+        if step not in chosen and anyone_may_write(info):
+            cause = f"anyone may write to {which}"
+            raise file_error(path, cause, f"run chmod o-w {quoted}{OTHERWISE}")

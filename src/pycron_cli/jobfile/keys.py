@@ -113,6 +113,10 @@ JOB = {
     ),
 }
 SETTINGS = {
+    "name": Key(
+        read.scheduler_name,
+        "Identifies the scheduler and its history, wherever the jobfile moves to.",
+    ),
     "max_parallel": Key(read.integer(1), "How many jobs may run at once."),
     "keep_history": Key(read.duration_from(1), "How long records and output are kept."),
     "max_disk": Key(
@@ -123,7 +127,9 @@ SETTINGS = {
     "shutdown_timeout": Key(
         read.or_none(read.duration), "How long a stop waits before it ends running jobs."
     ),
-    "notify": Key(_names, "Notifiers to tell of a failed reload or a full disk."),
+    "notify": Key(
+        _names, "Notifiers to tell of the scheduler's own troubles, such as a full disk."
+    ),
     "include": Key(_names, "Globs of further files that hold [jobs.*] tables."),
     "metrics": Key(
         read.listen_address, "Serve /metrics and /healthz on a loopback port, or on host:port."
@@ -149,6 +155,10 @@ CLUSTER = {
     "key": Key(read.word, "The client certificate's private key."),
     "username": Key(read.word, "An etcd user."),
     "password": Key(read.text, "That user's password. ${NAME} reads the environment."),
+    "lost_after": Key(
+        read.duration_from(1),
+        "How long the runs of a node that is cut off or dead keep their places.",
+    ),
 }
 
 # What people coming from other schedulers write.

@@ -3,7 +3,9 @@
 import glob
 import hashlib
 import os
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 from pycron_cli.jobfile import files, keys, values
 from pycron_cli.jobfile.document import Document, Table, fold
 from pycron_cli.jobfile.jobs import check_name, read_job
+from pycron_cli.jobfile.machine import zone_files
 from pycron_cli.jobfile.references import Names, report_cycles
 from pycron_cli.jobfile.toml import parse_toml
 from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source, Stamp
@@ -18,6 +21,7 @@ from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
 from pycron_cli.model.job import Job
 from pycron_cli.model.triggers import AfterSuccess
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
+from pycron_cli.system.trust import anyone_may_write
 
 SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
 
@@ -35,6 +39,10 @@ class Reading(NamedTuple):
             for diagnostic in sorted(dict.fromkeys(document.diagnostics), key=lambda d: d.line or 0)
         ]
 
+    @property
+    def texts(self) -> dict[str, str]:
+        return {document.path: document.text for document in self.documents}
+
     def sound(self) -> Config:
         if errors := [found for found in self.diagnostics if found.severity == "error"]:
             raise JobfileError(errors)
@@ -47,11 +55,31 @@ def load(source: Source, to_run: bool = False) -> Config:
 
 def read(source: Source, to_run: bool = False, drafts: Mapping[str, str] | None = None) -> Reading:
     """`to_run` also checks permissions. `drafts` stand in for the files at those paths."""
-    return _Reader(source, to_run, drafts or {}).read()
+    drafts = {files.in_real_folder(path): text for path, text in (drafts or {}).items()}
+    reading = _Reader(files.resolved(source), to_run, drafts).read()
+    return reading._replace(config=replace(reading.config, source=source))
+
+
+def read_again(config: Config, texts: Mapping[str, str]) -> Reading:
+    """The very files that `config` was read from, whatever is on the disk now."""
+    source = replace(
+        config.source, path=os.path.join(config.folder, os.path.basename(config.source.path))
+    )
+    reading = _Reader(source, False, texts, only_drafts=True).read()
+    kept = {
+        key: getattr(config, key)
+        for key in ("source", "stamp", "found_includes", "absent_includes")
+    }
+    return reading._replace(config=replace(reading.config, **kept))
 
 
 class _Reader:
-    def __init__(self, source: Source, to_run: bool, drafts: Mapping[str, str]) -> None:
+    def __init__(
+        self, source: Source, to_run: bool, drafts: Mapping[str, str], only_drafts: bool = False
+    ) -> None:
+        self._only_drafts = only_drafts
+        self._folder = os.path.dirname(source.path) or "/"
+        self._includes: dict[str, str] = {}  # each glob as written, and made absolute
         self._drafts = drafts
         self._source = source
         self._to_run = to_run
@@ -65,7 +93,11 @@ class _Reader:
         source = self._source
         if source.system and source.is_toml:
             raise file_error(source.path, "--system is for crontabs", "leave it out")
-        mains = [self._open(path) for path in files.main_files(source)]
+        drafts = list(self._drafts)
+        given = drafts[:1] if source.is_toml else drafts
+        mains = [
+            self._open(path) for path in (given if self._only_drafts else files.main_files(source))
+        ]
         main = mains[0] if mains else Document(source.path, "", dict)
         if mains and main.path == source.path and not main.text.strip():
             raise file_error(main.path, "is empty", "`pycron add` adds a job")
@@ -76,7 +108,12 @@ class _Reader:
         self._notifier_names = Names("notifier", defined, "[notifiers.{}]")
         settings = self._settings(main)
         defaults = self._defaults(main)
-        for path in files.included_files(source, settings.include):
+        included = (
+            drafts[len(given) :]
+            if self._only_drafts
+            else files.included_files(source, settings.include)
+        )
+        for path in included:
             self._include(path)
         if sum(len(_names_in(document, "jobs")) for document in self._documents) > files.MAX_JOBS:
             raise files.too_many_jobs(source.path)
@@ -86,11 +123,30 @@ class _Reader:
         whole_text = "\0".join(document.text for document in self._documents)
         digest = hashlib.sha256(whole_text.encode()).hexdigest()[:16]
         jobs = tuple(self._jobs.values())
-        config = Config(source, jobs, settings, pools, notifiers, cluster, digest, self._stamp)
+        if self._to_run and not source.allow_unsafe_permissions:
+            self._check_env_files()
+        zones, globs = zone_files({job.zone for job in jobs}), self._includes.items()
+        config = Config(
+            source, jobs, settings, pools, notifiers, cluster, digest, self._stamp, self._folder,
+            zones, files.stamp_of(zones),
+            tuple(name for name, pattern in globs if any(glob.iglob(pattern, recursive=True))),
+            tuple(name for name, pattern in globs if files.is_folder_absent(pattern)),
+        )  # fmt: skip
         return Reading(config, self._documents, self._homes)
+
+    def _check_env_files(self) -> None:
+        users = {path: name for name, job in self._jobs.items() for path in job.env_file}
+        for path, name in users.items():
+            with suppress(OSError):
+                if anyone_may_write(os.stat(path)):
+                    fix = f"run chmod o-w {shlex.quote(path)}{files.OTHERWISE}"
+                    self._homes[name].error(
+                        ("jobs", name, "env_file"), "anyone may write to that file", fix
+                    )
 
     def _open(self, path: str) -> Document:
         self._stamp += files.stamp_of([path])  # first, so that a save while reading is noticed
+        refusals = self._refusals(path)
         text = self._drafts[path] if path in self._drafts else files.read_text(path, self._room)
         self._room -= len(text.encode())
         if self._source.is_toml:
@@ -101,12 +157,21 @@ class _Reader:
             document = parse_crontab(path, text, self._source.system, path != self._source.path)
         document.tables = _sections(document)
         self._documents.append(document)
-        if self._to_run:
-            try:
-                files.check_permissions(self._source, path)
-            except JobfileError as error:
-                document.diagnostics += error.diagnostics
+        document.diagnostics += refusals
         return document
+
+    def _refusals(self, path: str) -> list[Diagnostic]:
+        """Before the file is read, or another could be swapped in between."""
+        try:
+            if self._to_run:
+                files.check_permissions(self._source, path)
+        except JobfileError as error:
+            if path != self._source.path:  # it may be anything, even a pipe that never ends
+                raise
+            return error.diagnostics
+        except OSError as error:
+            raise file_error(path, f"cannot be read: {error.strerror}") from None
+        return []
 
     def _include(self, path: str) -> None:
         document = self._open(path)
@@ -117,13 +182,14 @@ class _Reader:
 
     def _settings(self, main: Document) -> Settings:
         found = keys.read_table(main, ("settings",), main.tables.get("settings", {}), keys.SETTINGS)
-        folder = glob.escape(self._source.folder)
+        folder = glob.escape(self._folder)
         written = found.get("include", ())
         found["include"] = tuple(os.path.join(folder, os.path.expanduser(p)) for p in written)
-        for name, pattern in zip(written, found["include"], strict=True):
+        self._includes = dict(zip(written, found["include"], strict=True))
+        for name, pattern in () if self._only_drafts else self._includes.items():
             if name == glob.escape(name) and not any(map(os.path.isfile, glob.glob(pattern))):
                 fix = 'correct the path, or use a glob such as "jobs.d/*.toml"'
-                main.error(("settings", "include"), f"there is no file {name}", fix)
+                main.error(("settings", "include"), f'there is no file "{name}"', fix)
         self._link(main, ("settings",), found)
         return Settings(**found)
 
@@ -158,7 +224,7 @@ class _Reader:
                 document.error(path, cause, "rename one")
             own = keys.read_table(document, path, table, keys.JOB)
             self._link(document, path, own)
-            folder = self._source.folder
+            folder = self._folder
             self._jobs[name] = read_job(document, name, table, defaults, own, folder, clustered)
             self._homes[name] = document
 

@@ -246,3 +246,9 @@ def listen_address(value: Any) -> tuple[str, int]:
     if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
         raise InvalidValueError("is not a port or an address", 'write "9464" or "0.0.0.0:9464"')
     return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def scheduler_name(value: Any) -> str:
+    if not re.fullmatch(r"[\w-]{1,50}", word(value)):
+        raise InvalidValueError("is not a valid name", "use up to 50 letters, digits, _ and -")
+    return word(value)

@@ -14,6 +14,7 @@ class _Table(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 class Settings(_Table, frozen=True):
     """The `[settings]` table."""
 
+    name: str | None = None
     max_parallel: int = 1000
     keep_history: float = 90 * 86400.0
     max_disk: int = 1_000_000_000
@@ -45,19 +46,15 @@ class Cluster(_Table, frozen=True):
     key: str | None = None
     username: str | None = None
     password: str | None = None
+    lost_after: float = 300.0
 
 
 class Source(Struct, frozen=True):
     """Which jobfile to read, and how."""
 
-    # Absolute, with the folder resolved but not the name, so that a swapped link is followed.
-    path: str
+    path: str  # as it was typed, made absolute: links are followed anew at each load
     system: bool = False
     allow_unsafe_permissions: bool = False
-
-    @property
-    def folder(self) -> str:
-        return self.path.rpartition("/")[0] or "/"
 
     @property
     def is_toml(self) -> bool:
@@ -79,3 +76,9 @@ class Config(_Table, frozen=True):
     cluster: Cluster | None = None
     digest: str = ""  # of the text that was read, includes too; the same on any machine
     stamp: Stamp = ()
+    folder: str = "/"  # the jobfile's real one, when it was read
+    zone_files: tuple[str, ...] = ()  # those that say what time it is for these jobs
+    zone_stamp: Stamp = ()
+    # Globs under `include`, as written: those that found files, and those whose folder is absent.
+    found_includes: tuple[str, ...] = ()
+    absent_includes: tuple[str, ...] = ()

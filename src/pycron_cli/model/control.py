@@ -72,6 +72,7 @@ class Restart(_Message, frozen=True):
 
     environment: dict[str, str] | None = None  # for a daemon, as if it were stopped and started
     python: str | None = None  # an upgrade may have moved it
+    source: Source | None = None  # where the jobfile now is, if it has moved
 
 
 Request = Status | Trigger | Pause | Resume | Cancel | Reload | Stop | Restart
@@ -144,6 +145,8 @@ class Reloaded(_Message, frozen=True):
     changed: list[str]
     removed: list[str]
     settings_changed: bool
+    renamed: dict[str, str] = {}
+    pauses_lost: list[str] = []
 
 
 class Failure(_Message, frozen=True):

@@ -1,8 +1,12 @@
 """Mistakes and doubts about a jobfile, each with its place."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
+
+_QUOTED = re.compile(r'".*"', re.DOTALL)
+_PLAIN_KEY = re.compile(r"[\w-]+(?:\.[\w-]+){0,2}(?![^.])")
 
 Severity = Literal["error", "warning"]
 
@@ -14,14 +18,17 @@ class Diagnostic(Struct, frozen=True):
     file: str
     line: int | None
     key: str  # such as `jobs.backup.timeout`; empty when it is about the file
-    cause: str  # an error's cause never quotes a command, variable or URL, so it may be logged
+    cause: str  # any of the user's own text in it stands in double quotes
     fix: str = ""
     text: str = ""  # the line as written
 
     @property
     def summary(self) -> str:
+        """For logs and alerts. It quotes no value, as a misplaced one may be a secret."""
         place = self.file if self.line is None else f"{self.file}:{self.line}"
-        return ": ".join(filter(None, (place, self.key, self.cause)))
+        key = _PLAIN_KEY.match(self.key)
+        cause = _QUOTED.sub('"…"', self.cause)
+        return ": ".join(filter(None, (place, key[0] if key else "", cause)))
 
 
 class JobfileError(Exception):

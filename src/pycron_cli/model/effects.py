@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from pycron_cli.model.job import AlertKind, Job
 from pycron_cli.model.records import Finish, Record, Skip
+from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import JobState, Run
 
 
@@ -37,6 +38,13 @@ class Release(Struct, frozen=True, gc=False):
     attempt: int
 
 
+class Conclude(Struct, frozen=True, gc=False):
+    """Send this back as `FinishLogged` once it is on the disk, as etcd will keep no copy of it."""
+
+    finish: Finish
+    ended: float
+
+
 class Alert(Struct, frozen=True, gc=False):
     """Tell the job's notifiers."""
 
@@ -52,7 +60,7 @@ class Answer(Struct, frozen=True, gc=False):
     refusal: str | None = None
 
 
-Effect = Record | Prepare | Launch | End | Release | Alert | Answer
+Effect = Record | Prepare | Launch | End | Conclude | Release | Alert | Answer
 
 
 class Change(Struct, frozen=True, gc=False):
@@ -71,4 +79,5 @@ class Decision(Struct, frozen=True, gc=False):
     changes: Sequence[Change]
     effects: Sequence[Effect] = ()  # these depend on no change
     wanted: Sequence[str] = ()  # shared jobs whose state the engine has yet to be told
+    schedules: Sequence[tuple[str, StoredSchedule]] = ()  # those to be stored anew, by job
     forgotten: Sequence[str] = ()  # removed jobs whose state can be deleted

@@ -8,6 +8,7 @@ from pycron_cli.model.effects import Change
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.records import Finish, MissCause
+from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import JobState, Run
 
 # The jobfile.
@@ -18,6 +19,7 @@ class LimitsSet(Struct, frozen=True):
 
     max_parallel: int
     pools: Mapping[str, int]
+    lost_after: float = 0.0  # how long the runs of a node that has gone keep their places
 
 
 class JobsLoaded(Struct, frozen=True):
@@ -26,6 +28,14 @@ class JobsLoaded(Struct, frozen=True):
     jobs: Sequence[Job]
     position: int = 0  # of the first, in the jobfile
     states: Mapping[str, JobState] = {}
+    schedules: Mapping[str, StoredSchedule] = {}
+
+
+class JobRenamed(Struct, frozen=True):
+    """This job takes the place of the one that had the old name."""
+
+    old: str
+    job: Job
 
 
 class JobRemoved(Struct, frozen=True):
@@ -34,6 +44,7 @@ class JobRemoved(Struct, frozen=True):
     job: str
     state: JobState | None = None
     shared: bool = False
+    schedule: StoredSchedule | None = None
 
 
 class RemovedJobsExpired(Struct, frozen=True):
@@ -50,6 +61,8 @@ class SchedulerStarted(Struct, frozen=True):
     lost: Exit = Exit(detail="its process was lost")  # of each run that was not found
     state_was_corrupt: bool = False
     once_shared: Collection[str] = ()  # jobs whose slots a cluster has been settling
+    unsaved_until: float = 0.0  # jobs may have started up to then, though the state failed
+    is_boot: bool = True  # the machine or container has only just come up
 
 
 class SchedulerStopping(Struct, frozen=True):
@@ -82,6 +95,7 @@ class RunFound(Struct, frozen=True):
     job: str
     run: Run
     certain: bool
+    start_is_logged: bool = False
 
 
 class AttemptEnded(Struct, frozen=True, gc=False):
@@ -169,6 +183,7 @@ class StateRead(Struct, frozen=True, gc=False):
     job: str
     state: JobState | None
     held: bool = False  # a claim of ours is still undecided
+    repaired: bool = False  # etcd went back, and this is what it should have
 
 
 class NodesChanged(Struct, frozen=True):
@@ -183,7 +198,7 @@ class Disconnected(Struct, frozen=True):
 
 ClusterEvent = Accepted | StateRead | NodesChanged | Disconnected
 Event = (
-    LimitsSet | JobsLoaded | JobRemoved | RemovedJobsExpired
+    LimitsSet | JobsLoaded | JobRenamed | JobRemoved | RemovedJobsExpired
     | SchedulerStarted | SchedulerStopping | ClockStepped | WasAbsent | StateDeleted
     | RunFound | AttemptEnded | JobEvent | Requested | Withdrawn | ClusterEvent
 )  # fmt: skip

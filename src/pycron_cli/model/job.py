@@ -91,6 +91,11 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
         return self.scope == "node" or only_at_start
 
     @property
+    def is_fenced(self) -> bool:
+        """Whether a node that is cut off must end its runs, before another may take their place."""
+        return (self.overlap != "allow" or self.pool is not None) and not self.runs_on_every_node
+
+    @property
     def schedule_key(self) -> int:
         """Changes when the job's slots do. It is stored, and 0 means that the job is off."""
         if not self.enabled:

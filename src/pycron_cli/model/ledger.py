@@ -7,11 +7,17 @@ from msgspec import Struct
 from pycron_cli.model.effects import Decision, Effect
 from pycron_cli.model.events import Event
 
-FactKind = Literal["job", "attempt", "receipt", "meta"]
+FactKind = Literal["job", "schedule", "attempt", "receipt", "seen", "meta"]
 
 
 class Facts(Protocol):
     """This host's own store. What is saved is written by the commit that ends the turn."""
+
+    commits: int
+    flushed: int  # how many of them would outlast a power cut
+
+    @property
+    def is_failing(self) -> bool: ...
 
     def save(self, kind: FactKind, name: str, value: Struct | bytes | None) -> None: ...
 

@@ -58,6 +58,8 @@ class Reloaded(_Body, frozen=True, tag="reloaded"):
     added: list[str]
     changed: list[str]
     removed: list[str]
+    renamed: dict[str, str] = {}
+    pauses_lost: list[str] = []  # of removed jobs that may be among the added ones
 
 
 class ReloadFailed(_Body, frozen=True, tag="reload_failed"):
@@ -83,6 +85,23 @@ class ClockStep(_Body, frozen=True, tag="clock_step"):
     """The wall clock jumped: back, if `seconds` is negative."""
 
     seconds: float
+
+
+class ClockBehind(Trouble, frozen=True, tag="clock_behind"):
+    """The clock is this far before a settled slot, and this many jobs wait for it."""
+
+    seconds: float
+    waiting: int
+
+
+class ZoneChanged(_Body, frozen=True, tag="zone_changed"):
+    """The machine's zone, or the rules of a zone in use, have changed."""
+
+
+class BootAwaited(_Body, frozen=True, tag="boot_awaited"):
+    """A `@reboot` job was first seen long after the boot, and waits for the next."""
+
+    job: str
 
 
 class Adopted(_Body, frozen=True, tag="adopted"):
@@ -172,6 +191,12 @@ class ClusterJoined(_Body, frozen=True, tag="cluster_joined"):
     """etcd serves this node again."""
 
 
+class ClusterWentBack(Trouble, frozen=True, tag="cluster_went_back"):
+    """etcd has lost changes to this many jobs, as after a restore from a backup."""
+
+    jobs: int
+
+
 class NodesChanged(_Body, frozen=True, tag="nodes_changed"):
     """These are now the live nodes."""
 
@@ -183,7 +208,17 @@ Body = (
     | ClockStep | Adopted | KeeperLost | RetryDropped | DiskTrouble | DiskRecovered | LogReopened
     | StateRestored | StateSetAside | OutputDropped | AlertFailed | PingFailed | MetricsFailed
     | SweepFailed | InternalError | ClusterLost | ClusterJoined | NodesChanged
+    | ClockBehind | ZoneChanged | BootAwaited | ClusterWentBack
 )  # fmt: skip
 
 # These reach `[settings] notify`.
-ALERTING = (ReloadFailed, DiskTrouble, StateSetAside, Revived, KeeperLost, InternalError)
+ALERTING = (
+    ReloadFailed,
+    DiskTrouble,
+    StateSetAside,
+    Revived,
+    KeeperLost,
+    InternalError,
+    ClockBehind,
+    ClusterWentBack,
+)

@@ -1,5 +1,7 @@
 """Records in plain words, the same in the terminal, in `history`, in `why` and in alerts."""
 
+from collections.abc import Iterable, Mapping
+
 from msgspec.structs import asdict
 
 from pycron_cli.model import notices
@@ -17,6 +19,7 @@ MISS_CAUSES = {
     "late": "the scheduler was frozen or busy for longer than max_late, or until the next slot",
     "rescheduled": "the job was rescheduled, disabled or removed first",
     "backlog": "dropped from the catch-up backlog",
+    "unsaved": "the state could not be saved then, so what may have run is not run again",
 }
 TRIGGERS = {
     "catch_up": "catching up",
@@ -65,8 +68,31 @@ def waited_phrase(waited_for: str | None) -> str:
     if not waited_for:
         return "to start"
     kind, _, name = waited_for.partition(":")
-    words = {"max_parallel": "for a place under max_parallel", "pause": "for the job to be resumed"}
+    words = {
+        "max_parallel": "for a place under max_parallel",
+        "pause": "for the job to be resumed",
+        "cluster": "for the nodes to agree after etcd went back",
+    }
     return words.get(kind, f"for {kind} {name}")
+
+
+def clock_behind_phrase(seconds: float, waiting: int) -> str:
+    opening = f"the clock is {rough_span(seconds)} behind a slot that is already settled"
+    if not waiting:
+        return f"{opening}; jobs go on by it, and pass over the slots that have run"
+    advice = "set it right, or if it is right, run `pycron resume --all --reset`"
+    return f"{opening}, so {plural(waiting, 'job')} must wait; {advice}"
+
+
+def rename_phrases(renamed: Mapping[str, str], pauses_lost: Iterable[str]) -> list[str]:
+    kept = (
+        f"{old} is now {new}, which keeps its pause and its place in the schedule"
+        for old, new in renamed.items()
+    )
+    lost = (
+        f"{name} was paused; if it is among the added jobs, it no longer is" for name in pauses_lost
+    )
+    return [*kept, *lost]
 
 
 def _ending(finish: Finish) -> str:
@@ -80,7 +106,7 @@ def _ending(finish: Finish) -> str:
         case "failed":
             return f"failed with exit code {finish.exit_code}{after}"
         case "timeout":
-            return f"timed out{after}"
+            return f"timed out{after}" + (f": {finish.detail}" if finish.detail else "")
         case "cancelled":
             when = after if finish.started else " before it started"
             return f"was cancelled{when}: {finish.detail}"
@@ -117,13 +143,20 @@ def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
             return f"paused {', '.join(jobs)}" + (f" for {format_span(seconds)}" if seconds else "")
         case notices.Resumed(jobs):
             return f"resumed {', '.join(jobs)}"
-        case notices.Reloaded(added, changed, removed):
-            return f"reloaded: {len(added)} added, {len(changed)} changed, {len(removed)} removed"
+        case notices.Reloaded(added, changed, removed, renamed, pauses_lost):
+            counts = f"{len(added)} added, {len(changed)} changed, {len(removed)} removed"
+            return "\n  ".join([f"reloaded: {counts}", *rename_phrases(renamed, pauses_lost)])
         case notices.ReloadFailed(errors):
             return "\n  ".join(["reload failed, so the jobs stay as they were", *errors])
         case notices.ClockStep(seconds):
             way = "forward" if seconds > 0 else "back"
             return f"the clock jumped {way} by {rough_span(seconds)}"
+        case notices.ClockBehind(error=error) | notices.ClusterWentBack(error=error):
+            return error
+        case notices.ZoneChanged():
+            return "the time zone or its rules have changed, and the jobs follow the new ones"
+        case notices.BootAwaited():
+            return "waits for the next boot, as the machine was up long before the job was added"
         case notices.Adopted(runs):
             return f"adopted {plural(runs, 'run')} from the last scheduler"
         case notices.RetryDropped(run=run, detail=detail):

@@ -16,8 +16,9 @@ TriggerName = Literal["schedule", "catch_up", "start", "after_success", "manual"
 Outcome = Literal["success", "failed", "timeout", "cancelled", "error", "unknown"]
 SkipReason = Literal["overlap", "missed", "paused"]
 # No scheduler ran; a suspend or a forward clock step; etcd gave no answer; the scheduler was
-# frozen or too busy; the schedule changed first; the catch-up backlog had no room or time left.
-MissCause = Literal["down", "asleep", "cluster", "late", "rescheduled", "backlog"]
+# frozen or too busy; the schedule changed first; the catch-up backlog had no room or time left;
+# the state could not be saved, so it may have run.
+MissCause = Literal["down", "asleep", "cluster", "late", "rescheduled", "backlog", "unsaved"]
 
 
 @lru_cache(maxsize=4)  # the records of one turn share their time

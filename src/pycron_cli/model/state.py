@@ -11,6 +11,7 @@ from pycron_cli.model.records import Finish, Outcome, TriggerName
 #               ^           │
 #               └─ retrying <┘          Every phase but `running` can also be cancelled outright.
 Phase = Literal["booked", "waiting", "running", "retrying"]
+Span = tuple[float, float]  # after the first instant, and up to the second
 
 
 class Run(Struct, omit_defaults=True, gc=False):
@@ -82,6 +83,16 @@ class JobState(Struct, omit_defaults=True, gc=False):
     # For `after_success`: a mark that rises with each success, and the marks already acted on.
     success_mark: float = 0.0
     marks_seen: tuple[tuple[str, float], ...] = ()
+    # For a job at fixed wall times: its zone's offset at the cursor, by the rules that set it.
+    offset: int | None = None
+    # For a clock that goes back: no slot ran before `since`, or in the latest `gaps`.
+    since: float = 0.0
+    gaps: tuple[Span, ...] = ()
+    ahead: tuple[Span, ...] = ()  # past the cursor, and settled while the clock was wrong
+    catch_up_at: float | None = None  # jitter holds missed slots back until then
+    # In a cluster.
+    lost: tuple[str, ...] = ()  # the keys of attempts whose real result may yet come
+    frozen_until: float | None = None  # after etcd went back, while nodes say what they know
 
     def runs_in(self, *phases: Phase) -> list[Run]:
         return [run for run in self.runs if run.phase in phases]
@@ -107,6 +118,7 @@ class Attempt(Struct, omit_defaults=True, gc=False):
     timeout: float | None
     kill_after: float
     max_output: int
+    fenced: bool = False
     keeper: str | None = None  # the id of its parent
     prepared: bool = False  # spawned ahead of a slot that has not been committed
     finish: Finish | None = None  # logged here, and not yet known to the cluster

@@ -67,6 +67,12 @@ class Terminator:
         self._targets.append(_Target(attempt, gone))
         self.look_again()
 
+    def hurry(self, key: str, grace: float) -> None:
+        for target in self._targets:
+            if target.tag == key:
+                target.grace = min(target.grace, grace)
+                target.kill_at = target.kill_at and min(target.kill_at, time.monotonic() + grace)
+
     def look_again(self) -> None:
         self._is_outdated = self._scanning_for is not None
         if self._targets and not self._is_outdated:

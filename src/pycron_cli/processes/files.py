@@ -1,6 +1,7 @@
 """A keeper's files in the state folder: its socket, and the results that nobody has collected."""
 
 import os
+import re
 from contextlib import suppress
 
 import msgspec
@@ -8,6 +9,8 @@ import msgspec
 from pycron_cli.processes.protocol import Inventory
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.system.files import replace_durably
+
+_NAME = re.compile(r"([0-9a-f]{12})\.(?:sock|json|draft)")
 
 
 class KeeperFiles:
@@ -36,4 +39,4 @@ class KeeperFiles:
 
 def keepers_in(folder: StateFolder) -> set[str]:
     """The ids of all keepers that have left a file."""
-    return {name.partition(".")[0] for name in os.listdir(folder.keepers) if "." in name}
+    return {found[1] for name in os.listdir(folder.keepers) if (found := _NAME.fullmatch(name))}

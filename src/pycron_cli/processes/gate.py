@@ -11,7 +11,13 @@ import shlex
 import subprocess
 from typing import NamedTuple
 
-from pycron_cli.processes.invocation import Invocation, StartError, check_program, invocation_for
+from pycron_cli.processes.invocation import (
+    Invocation,
+    StartError,
+    check_program,
+    credentials_of,
+    invocation_for,
+)
 from pycron_cli.processes.pipes import Pipe, Pipes
 from pycron_cli.processes.protocol import Command
 from pycron_cli.system.loop import Loop
@@ -57,6 +63,7 @@ class GateFactory:
 
     def __init__(self, pipes: Pipes, descriptor_limit: int | None) -> None:
         """`descriptor_limit` is the one that jobs are to get, if it is not ours."""
+        self.allows_unsafe = False
         self._pipes = pipes
         self._inherited = dict(os.environ)
         self._descriptor_limit = descriptor_limit
@@ -66,7 +73,7 @@ class GateFactory:
 
     def spawn(self, command: Command, attempt: int) -> Gate:
         try:
-            invocation = invocation_for(command, self._inherited)
+            invocation = invocation_for(command, self._inherited, self.allows_unsafe)
             argv = self._gated(command, invocation)
             gate = self._spawn(argv, invocation, f"{attempt}\n{command.stdin or ''}".encode())
         except OSError as error:
@@ -92,6 +99,9 @@ class GateFactory:
         script = "read -r PYCRON_ATTEMPT || exit; "
         if self._descriptor_limit:
             script = f"ulimit -Sn {self._descriptor_limit}; {script}"
+        if invocation.enters_as_user:  # a quoted newline would shift the command's line numbers
+            invocation.env["PYCRON_CWD"] = invocation.cwd
+            script += 'cd -- "$PYCRON_CWD" || exit; unset PYCRON_CWD OLDPWD; '
         if command.stdin is None:
             script += "exec </dev/null; "
         if isinstance(command.argv, str) and command.shell == _SH and self._can_inline:
@@ -109,8 +119,9 @@ class GateFactory:
             theirs.append(stdin)
             os.set_blocking(latch, False)
             pid = spawn(
-                argv, env=invocation.env, cwd=invocation.cwd, stdin=stdin, stdout=output,
-                stderr=output, **invocation.credentials(),
+                argv, env=invocation.env, stdin=stdin, stdout=output,
+                cwd="/" if invocation.enters_as_user else invocation.cwd,
+                stderr=output, **credentials_of(invocation.account),
             )  # fmt: skip
             ours.clear()
         finally:

@@ -1,11 +1,16 @@
 """What a job's process starts with: program, variables, folder and user."""
 
+import io
 import os
 import pwd
 from typing import Any, NamedTuple
 
 from pycron_cli.processes.protocol import Command
 from pycron_cli.system.accounts import CRON_PATH, inherits_env
+from pycron_cli.system.programs import spawn
+from pycron_cli.system.trust import anyone_may_write, only_root_can_change
+
+_LARGEST_ENV_FILE = 2_000_000  # about what a system lets a process be given
 
 
 class StartError(Exception):
@@ -19,16 +24,18 @@ class Invocation(NamedTuple):
     env: dict[str, str]
     cwd: str
     account: pwd.struct_passwd | None  # set when the user changes
-
-    def credentials(self) -> dict[str, Any]:
-        """For `Popen`."""
-        if not (account := self.account):
-            return {}
-        groups = os.getgrouplist(account.pw_name, account.pw_gid)
-        return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+    enters_as_user: bool  # root must not lend its rights to a path that the user can change
 
 
-def invocation_for(command: Command, inherited: dict[str, str]) -> Invocation:
+def credentials_of(account: pwd.struct_passwd | None) -> dict[str, Any]:
+    """For `Popen`."""
+    if not account:
+        return {}
+    groups = os.getgrouplist(account.pw_name, account.pw_gid)
+    return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+
+
+def invocation_for(command: Command, inherited: dict[str, str], allows_unsafe: bool) -> Invocation:
     """This reads files and user databases, which may be slow: keep it off the loop."""
     inherits = inherits_env(command.inherit_env, command.user)
     env = dict(inherited) if inherits else {"SHELL": command.shell, "PATH": CRON_PATH}
@@ -37,12 +44,15 @@ def invocation_for(command: Command, inherited: dict[str, str]) -> Invocation:
         env |= {"HOME": account.pw_dir, "LOGNAME": account.pw_name}
         env |= {"USER": account.pw_name} if command.user else {}
     env["PWD"] = command.cwd
+    other = account if account and account.pw_uid != os.geteuid() else None
     for path in command.env_file:
-        env |= _dotenv(path)
+        env |= _dotenv(path, _read_env_file(path, other, allows_unsafe))
     env.update(command.env)
     argv = (command.shell, "-c", command.argv) if isinstance(command.argv, str) else command.argv
-    changes_user = account and account.pw_uid != os.geteuid()
-    return Invocation(argv, env, command.cwd, account if changes_user else None)
+    enters_as_user = bool(other) and not only_root_can_change(command.cwd)
+    if other and enters_as_user and _as_user(other, 'cd -- "$1"', command.cwd) is None:
+        raise StartError(f"cannot enter the folder {command.cwd} as {other.pw_name}")
+    return Invocation(argv, env, command.cwd, other, enters_as_user)
 
 
 def _account(user: str | None) -> pwd.struct_passwd | None:
@@ -57,14 +67,42 @@ def _account(user: str | None) -> pwd.struct_passwd | None:
     return account
 
 
-def _dotenv(path: str) -> dict[str, str]:
+def _as_user(account: pwd.struct_passwd, script: str, path: str) -> bytes | None:
+    """What a script prints with that user's rights alone, or None if it fails."""
+    reader, writer = os.pipe()
+    with open(reader, "rb") as output:
+        try:  # its success shows in its output, as the reaper takes its status
+            argv = ("/bin/sh", "-c", f"{script} && printf '\\0'", "sh", path)
+            spawn(argv, stdout=writer, env={"PATH": CRON_PATH}, **credentials_of(account))
+        finally:
+            os.close(writer)
+        printed = output.read(_LARGEST_ENV_FILE + 1)
+    return printed[:-1] if printed.endswith(b"\0") else None
+
+
+def _read_env_file(path: str, account: pwd.struct_passwd | None, allows_unsafe: bool) -> bytes:
+    try:
+        if anyone_may_write(os.stat(path)) and not allows_unsafe:
+            raise StartError(f"anyone may write to env_file {path}")
+        if account and not only_root_can_change(path):
+            if (content := _as_user(account, 'cat -- "$1"', path)) is None:
+                cause = "others than root can change its path, and the job's user cannot read it"
+                raise StartError(f"cannot read env_file {path}: {cause}")
+            return content
+        with open(path, "rb") as file:
+            content = file.read(_LARGEST_ENV_FILE + 1)
+    except OSError as error:
+        raise StartError(f"cannot read env_file {path}: {error.strerror}") from None
+    if len(content) > _LARGEST_ENV_FILE:
+        raise StartError(f"env_file {path} is past the limit of {_LARGEST_ENV_FILE // 10**6} MB")
+    return content
+
+
+def _dotenv(path: str, content: bytes) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            bindings = list(parse_stream(file))
-    except OSError as error:
-        raise StartError(f"cannot read env_file {path}: {error.strerror}") from None
+        bindings = list(parse_stream(io.StringIO(content.decode("utf-8-sig"), newline=None)))
     except UnicodeDecodeError:
         raise StartError(f"env_file {path} is not UTF-8 text") from None
     for binding in bindings:
@@ -86,6 +124,8 @@ def check_program(invocation: Invocation, role: str) -> None:
             raise StartError(f"there is no folder {invocation.cwd}")
         exists = any(map(os.path.exists, candidates))
         raise StartError(f"its {role} " + ("is not executable" if exists else "was not found"))
+    if invocation.account and not only_root_can_change(path):
+        return
     try:
         with open(path, "rb", buffering=0) as file:
             first_line = file.read(256).partition(b"\n")[0]

@@ -12,6 +12,7 @@ import socket
 from contextlib import suppress
 from importlib import import_module
 
+from pycron_cli.model.exits import Exit
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.processes import protocol
 from pycron_cli.processes.capture import Captures
@@ -52,7 +53,8 @@ class Keeper:
         self._pipes = pipes = Pipes(folder.pipes, name)
         self._echo = Echo(loop, self._send)
         self._captures = captures = Captures(loop, pipes, self._echo, self._send)
-        self._spawner = Spawner(loop, workers, GateFactory(pipes, limit), reaper, table, self._send)
+        self._factory = GateFactory(pipes, limit)
+        self._spawner = Spawner(loop, workers, self._factory, reaper, table, self._send)
         terminator = Terminator(loop, workers, table)
         self._supervisor = Supervisor(
             loop, folder, table, reaper, pipes, captures, terminator, self._finished
@@ -86,7 +88,7 @@ class Keeper:
     def _obey(self, message: ToKeeper) -> None:  # noqa: C901 - a flat table
         match message:
             case protocol.Open(gates):
-                self._supervisor.start(list(filter(None, map(self._spawner.take, gates))))
+                self._open(gates)
             case protocol.Spawn():
                 self._spawner.spawn(message)
             case protocol.Discard(gate):
@@ -95,6 +97,8 @@ class Keeper:
                 self._supervisor.adopt(attempt)
             case protocol.End(key, why):
                 self._supervisor.end(key, "cancelled", why)
+            case protocol.Fence(deadline):
+                self._supervisor.set_fence(deadline)
             case protocol.Shown(size):
                 self._echo.shown(size)
             case protocol.Forget(keys):
@@ -105,12 +109,24 @@ class Keeper:
             case protocol.Revive():
                 self._reviver.configure(message)
             case protocol.Configure(env_files=env_files):
+                self._factory.allows_unsafe = message.unsafe
                 self._echo.configure(message)
                 self._listen()
                 if env_files:
                     import_module("dotenv.parser")
         if self._is_retiring and self._channel and not (self._results or self._supervisor):
             self._channel.close()
+
+    def _open(self, numbers: list[int]) -> None:
+        gates = []
+        for ready in filter(None, map(self._spawner.take, numbers)):
+            if ready.terms.fenced and self._supervisor.is_fenced_off:
+                self._factory.discard(ready.gate)
+                refusal = Exit(error="this node had been cut off from etcd for too long")
+                self._finished(Kept(ready.terms, ready.child, 0, 0, refusal))
+            else:
+                gates.append(ready)
+        self._supervisor.start(gates)
 
     def _finished(self, attempt: Kept) -> None:
         self._results[attempt.terms.key] = attempt

@@ -32,6 +32,7 @@ class Terms(Struct, frozen=True, gc=False):
     kill_after: float
     max_output: int
     label: bytes  # the scheduler's own note, which the keeper only hands back
+    fenced: bool = False  # it is ended when a `Fence` runs out
 
     @property
     def key(self) -> str:
@@ -70,6 +71,7 @@ class Configure(_Message, frozen=True):
     echo: bool = False  # pass output on
     window: int = 1 << 20  # at most so much of it before a `Shown`
     lossless: bool = False  # and have jobs wait, however long it is not taken
+    unsafe: bool = False  # read an env_file that anyone may write to
     env_files: bool = False  # load their reader now, before an upgrade can replace it
 
 
@@ -113,6 +115,12 @@ class End(_Message, frozen=True):
 
     key: str
     why: str
+
+
+class Fence(_Message, frozen=True):
+    """End the fenced attempts at this time of the monotonic clock, unless a later one comes."""
+
+    deadline: float
 
 
 class Forget(_Message, frozen=True):
@@ -189,5 +197,7 @@ class Fault(_Message, frozen=True):
     error: str
 
 
-ToKeeper = Configure | Revive | Spawn | Open | Discard | Adopt | End | Forget | Shown | Retire
+ToKeeper = (
+    Configure | Revive | Spawn | Open | Discard | Adopt | End | Fence | Forget | Shown | Retire
+)
 FromKeeper = Inventory | Spawned | SpawnFailed | Ended | Output | Dropped | Wrote | Fault

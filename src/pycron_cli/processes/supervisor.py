@@ -19,6 +19,8 @@ from pycron_cli.system.reaper import Reaped, Reaper
 from pycron_cli.system.signals import code_and_signal
 from pycron_cli.system.strangers import watch_stranger
 
+_FENCE_GRACE = 4.0  # from TERM to KILL: other nodes take over 5 s after the fence
+
 
 class _Live:
     """An attempt that has no result yet."""
@@ -62,6 +64,8 @@ class Supervisor:
         self._pipes, self._captures, self._terminator = pipes, captures, terminator
         self._finished = finished
         self._live: dict[str, _Live] = {}
+        self._fence: Timer | None = None
+        self.is_fenced_off = False
 
     def __len__(self) -> int:
         return len(self._live)
@@ -101,6 +105,22 @@ class Supervisor:
             live.ended_by, live.detail, live.is_being_ended = ended_by, why, True
             self._terminator.end(live.kept, partial(self._gone, live))
 
+    def set_fence(self, deadline: float) -> None:
+        """The keeper holds it, so that it works though the scheduler is frozen or dead."""
+        if self._fence:
+            self._fence.cancel()
+        self.is_fenced_off = False
+        self._fence = self._loop.call_later(deadline - time.monotonic(), self._end_fenced)
+
+    def _end_fenced(self) -> None:
+        self.is_fenced_off = True
+        for key, live in list(self._live.items()):
+            if live.kept.terms.fenced:
+                self.end(
+                    key, "timeout", "this node was cut off from etcd for longer than lost_after"
+                )
+                self._terminator.hurry(key, _FENCE_GRACE)
+
     def _watch(self, kept: Kept, pipe: Pipe | None, resume: bool) -> _Live:
         terms = kept.terms
         files = OutputFiles(self._folder, terms.job, terms.run, terms.attempt)
@@ -110,6 +130,8 @@ class Supervisor:
         if terms.timeout is not None:
             left = kept.started_monotonic + terms.timeout - time.monotonic()
             live.timer = self._loop.call_later(left, partial(self.end, terms.key, "timeout"))
+        if terms.fenced and self.is_fenced_off:  # only one that is adopted can be so
+            self._fence = self._loop.call_later(0, self._end_fenced)
         return live
 
     def _exited(self, live: _Live, reaped: Reaped) -> None:

@@ -1,6 +1,7 @@
 """Joining a cluster. One machine alone loads none of this."""
 
 import os
+from collections.abc import Callable
 
 from pycron_cli.cluster.client import EtcdClient
 from pycron_cli.cluster.errors import EtcdError
@@ -28,16 +29,19 @@ async def join_cluster(
     local: Ledger,
     jobs: EngineView,
     driver: Driver,
+    fence: Callable[[float], None],
 ) -> tuple[ClusterLedger, EtcdClient]:
     logged = saved.receipts if "identity" in saved.meta else None
     identity = saved.meta.setdefault("identity", os.urandom(8).hex().encode())
     journal.save("meta", "identity", identity)
     journal.commit()
     try:
-        cluster, node = filled_in(cluster, config.source.folder), node_name(config)
+        cluster, node = filled_in(cluster, config.folder), node_name(config)
         mirror = Mirror(cluster.name, node)
-        ledger = ClusterLedger(config, mirror, local, journal, jobs, logged, new_id)
-        client = EtcdClient(cluster, node, identity.decode(), ledger, driver.turn, driver.note)
+        ledger = ClusterLedger(config, mirror, local, journal, jobs, logged, saved.seen, new_id)
+        client = EtcdClient(
+            cluster, node, identity.decode(), ledger, driver.turn, driver.note, fence
+        )
         await client.connect()
     except EtcdError as error:
         raise StoreError(str(error)) from None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pycron_cli.engine import Engine
-from pycron_cli.model.effects import Alert, Answer, Effect, End, Launch, Prepare, Release
+from pycron_cli.model.effects import Alert, Answer, Conclude, Effect, End, Launch, Prepare, Release
 from pycron_cli.model.ledger import Ledger
 from pycron_cli.model.records import Finish
 from pycron_cli.runtime.attempts.tracker import Attempts
@@ -29,7 +29,7 @@ class Scheduler:
         self._stage(decision.effects, turn, now)
         self._ledger.propose(decision, now)
         has_news = self._take_news(turn, now)
-        self._journal.commit()
+        self._journal.commit(now)
         self._attempts.open_gates()
         # All the rest can wait until the jobs are under way.
         turn.records = self._journal.publish()
@@ -56,6 +56,8 @@ class Scheduler:
                     self._attempts.prepare(job, run)
                 case End(run_id, why):
                     self._attempts.end(run_id, why)
+                case Conclude(finish, ended):
+                    self._attempts.conclude_once_flushed(finish, ended)
                 case Release(run_id, attempt):
                     self._attempts.release(run_id, attempt)
                 case Alert():

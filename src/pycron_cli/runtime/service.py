@@ -17,6 +17,7 @@ from pycron_cli.model.control import SchedulerView
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.model.ledger import Ledger
+from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.processes import protocol
 from pycron_cli.runtime.alerts.delivery import Delivery
 from pycron_cli.runtime.attempts.dispatch import Dispatcher
@@ -44,11 +45,13 @@ from pycron_cli.runtime.turn import Turn
 from pycron_cli.store.database import Database, Saved
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.history import History
+from pycron_cli.store.identity import Identity, write_identity
 from pycron_cli.store.journal import Journal
 from pycron_cli.store.ledger import LocalLedger
 from pycron_cli.store.runlog import RunLog
+from pycron_cli.store.unsaved import UnsavedMark
 from pycron_cli.system.helpers import Helpers
-from pycron_cli.system.process_table import process_table
+from pycron_cli.system.process_table import process_table, uptime
 from pycron_cli.system.reaper import Reaper
 from pycron_cli.system.signals import handle_signals
 from pycron_cli.system.tasks import in_background
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
 _HEARTBEAT = 4.9  # a clock step is noticed within 5 s
 _ALERTS_AT_STOP, _ALERTS_AT_RESTART = 15.0, 3.0
 _SLOWEST_LAUNCH = 5.0
+_BOOT_LASTS = 300.0
 _JSON_WINDOW = 1 << 15  # of output on its way to the console, as each short line is a long event
 
 
@@ -77,7 +81,7 @@ class Service:
 
         self._folder = folder = StateFolder(plan.folder)
         self._database, self._log = Database(folder), RunLog(folder)
-        self._journal = journal = Journal(self._database, self._log)
+        self._journal = journal = Journal(self._database, self._log, UnsavedMark(folder))
         boot, clustered = process_table().boot_id(), config.cluster is not None
         self._engine = Engine(
             self._node, jitter_seed(config), boot, new_id, LONGEST_LEAD, clustered
@@ -94,7 +98,9 @@ class Service:
         dispatcher = Dispatcher(folder, reaper, journal, driver, echo, self._disk.count_output)
         self._keepers, self._attempts = dispatcher.keepers, dispatcher.attempts
 
-        self._reloader = Reloader(config, driver, jobs, helpers, self._console, self._configure)
+        self._reloader = Reloader(
+            config, plan.jobfile, driver, jobs, helpers, self._console, self._configure
+        )
         self._delivery = Delivery(config, self._node, jobs.job, History(folder), helpers, driver)
         self._monitor = Monitor(jobs, driver, self._troubles)
         self._lifecycle = Lifecycle(
@@ -124,6 +130,7 @@ class Service:
         self._monitor.serve(self._reloader.config.settings.metrics)
         await self._server.bind()
         await self._recover(saved, deaths, failure)
+        self._database.reserve(self._journal.room)
         self._arrange_revival(deaths)
         self._handle_signals()
         driver.observe("console", self._show)
@@ -150,7 +157,14 @@ class Service:
         from pycron_cli.runtime.membership import join_cluster
 
         ledger, self._etcd = await join_cluster(
-            config.cluster, config, saved, self._journal, local, self._engine.view, self._driver
+            config.cluster,
+            config,
+            saved,
+            self._journal,
+            local,
+            self._engine.view,
+            self._driver,
+            self._keepers.set_fence,
         )
         return ledger
 
@@ -162,7 +176,7 @@ class Service:
             driver.note(notices.Revived(deaths, error="the scheduler crashed or was killed"))
         if failure:
             self._reloader.report_failure(failure)
-        self._reloader.load(self._first_jobfile, saved.jobs, saved.receipts)
+        self._reloader.load(self._first_jobfile, saved)
         if saved.set_aside:
             cause = (
                 "the state was corrupt, so earlier slots are not run, and pauses come from the log"
@@ -172,8 +186,9 @@ class Service:
             for pause in pauses_in(log, jobs, driver.now()):
                 driver.submit(pause)
         inventories, alive = await self._keepers.take_over()
+        is_boot, log = uptime(process_table()) < _BOOT_LASTS, History(self._folder).newest_first()
         for event in recover(
-            saved, inventories, alive, self._attempts, jobs, self._journal, plan.once
+            saved, inventories, alive, self._attempts, jobs, self._journal, log, plan.once, is_boot
         ):
             driver.submit(event)
         if running := self._attempts.running():
@@ -210,7 +225,9 @@ class Service:
         self._attempts.gates.most_prepared = settings.max_parallel
         self._sweeper.configure(settings)
         wishes = protocol.Configure(
-            not (plan.quiet or plan.is_daemon), env_files=jobfile.has_env_files
+            not (plan.quiet or plan.is_daemon),
+            env_files=jobfile.has_env_files,
+            unsafe=plan.source.allow_unsafe_permissions,
         )
         self._keepers.configure(
             replace(wishes, window=_JSON_WINDOW) if plan.mode == "json" else wishes
@@ -221,9 +238,12 @@ class Service:
             self._delivery.configure(config, jobfile.has_pings)
         with self._driver.containing("metrics"):
             self._monitor.move(settings.metrics)
-        if jobfile is not self._first_jobfile:
-            with suppress(OSError):  # a scheduler that finds it cut short reads the file itself
-                jobfile.copy_to(plan.jobfile)
+        with suppress(OSError):
+            disk = os.statvfs(plan.folder)
+            self._journal.set_room(
+                settings.max_disk, disk.f_bavail * disk.f_frsize, jobfile.job_count
+            )
+        write_identity(self._folder, Identity.of(plan.source.path, settings.name))
 
     def _show(self, turn: Turn) -> None:
         if turn.records:
@@ -237,7 +257,7 @@ class Service:
             self._writer.dropped = 0
 
     def _look_after_disk(self, turn: Turn) -> None:
-        self._flusher.after_turn(self._attempts.gates.awaited_commit, turn.wake)
+        self._flusher.after_turn(self._attempts.awaited_commit, turn.wake)
         self._disk.check()
         if not self._lifecycle.is_stopping:
             self._sweeper.sweep_if_due(self._disk.bytes_written)
@@ -276,13 +296,23 @@ class Service:
             await self._server.bind()
             await self._server.serve()
             self._keepers.restore_files()
+            name = self._reloader.config.settings.name
+            write_identity(self._folder, Identity.of(self._plan.source.path, name))
             self._driver.note(notices.StateRestored(error="files in the state folder were deleted"))
 
     def _troubles(self) -> list[str]:
-        return list(filter(None, (self._disk.trouble, self._etcd.trouble if self._etcd else None)))
+        now = time.time()
+        waiting = self._engine.view.waiting_for_clock(now)
+        clock = clock_behind_phrase(max(waiting) - now, len(waiting)) if waiting else None
+        return list(
+            filter(None, (self._disk.trouble, self._etcd.trouble if self._etcd else None, clock))
+        )
 
-    def _obstacle(self, job: str) -> str | None:
-        return self._etcd.trouble if self._etcd and self._engine.view.is_shared(job) else None
+    def _obstacle(self, jobs: list[str]) -> str | None:
+        if self._etcd and any(map(self._engine.view.is_shared, jobs)):
+            return self._etcd.trouble
+        trouble = self._journal.try_commit()
+        return trouble and f"nothing was done, as it could not be stored: {trouble}"
 
     async def _describe(self) -> SchedulerView:
         return SchedulerView(
@@ -328,5 +358,11 @@ class Service:
         await self._writer.flush()
         self._server.unlink()
         if successor := lifecycle.successor:
-            plan = replace(plan, reread=True, lock=self._lock.descriptor, report_to=None)
+            plan = replace(
+                plan,
+                source=successor.source,
+                reread=True,
+                lock=self._lock.descriptor,
+                report_to=None,
+            )
             become_scheduler(plan, successor.environment, successor.python)

@@ -9,7 +9,7 @@ from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.runtime.daemon.launch import Plan
 from pycron_cli.runtime.disk.repair import FolderLock
 from pycron_cli.runtime.reload.compiled import CompiledJobfile, UnreadableError
-from pycron_cli.runtime.reload.source import read_jobfile
+from pycron_cli.runtime.reload.source import read_jobfile, refuse_vanished_includes
 from pycron_cli.runtime.service import Service
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.store.folder import StateFolder, StoreError
@@ -39,6 +39,8 @@ async def _jobfile(plan: Plan, reaper: Reaper) -> tuple[CompiledJobfile, Jobfile
     asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, reaper.reap)
     try:
         async with read_jobfile(plan.source, Helpers(reaper)) as jobfile:
+            with suppress(UnreadableError):
+                refuse_vanished_includes(CompiledJobfile(plan.jobfile).config, jobfile.config)
             jobfile.copy_to(plan.jobfile)
     except JobfileError as error:
         try:

@@ -35,6 +35,11 @@ class Timetable(Struct, frozen=True, gc=False, tag=True):
         raise NotImplementedError
 
     @property
+    def wall_times(self) -> object:
+        """Its slots by the wall clock, if it has each at a fixed wall time. Else None."""
+        return None
+
+    @property
     def is_endless(self) -> bool:
         """Whether it is plain, without a search, that its slots never run out."""
         return False
@@ -137,6 +142,10 @@ class At(Timetable, frozen=True):
     def fixed_time(self) -> bool:
         return True
 
+    @property
+    def wall_times(self) -> object:
+        return self.walls if len(self.walls) >= len(self.instants) else None
+
     def identity(self) -> object:
         return self.instants
 
@@ -160,6 +169,10 @@ class Calendar(Timetable, frozen=True):
     @property
     def fixed_time(self) -> bool:
         return any(cron.fixed_time for cron in self.crons)
+
+    @property
+    def wall_times(self) -> object:
+        return self.crons if all(cron.fixed_time for cron in self.crons) else None
 
     @property
     def is_endless(self) -> bool:

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pycron_cli.schedule.errors import InvalidValueError, closest
 
 DAY = 86400
+UNNAMED = "local time"  # a zone from a copied /etc/localtime, which does not say its name
 END_OF_TIME = 253_370_764_800.0  # the start of 9999, safely inside what datetime can hold
 
 _EPOCH = datetime(1970, 1, 1)

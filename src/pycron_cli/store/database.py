@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 import msgspec
 
 from pycron_cli.model.ledger import FactKind
+from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import Attempt, JobState
 from pycron_cli.store.folder import StateFolder, StoreError
 from pycron_cli.system.files import flush_to_disk, open_private
@@ -21,7 +22,7 @@ Writes = Mapping[tuple[FactKind, str], bytes | None]
 _PAGE = 4096
 _SETTINGS = """
     PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -512;
-    PRAGMA journal_size_limit = 500000;
+    PRAGMA secure_delete = ON; PRAGMA busy_timeout = 100;
 """
 _SCHEMA = f"""
     BEGIN;
@@ -36,10 +37,18 @@ class Saved(msgspec.Struct):
     """What an earlier scheduler left in the database."""
 
     jobs: dict[str, JobState] = {}
+    schedules: dict[str, StoredSchedule] = {}
     attempts: dict[str, Attempt] = {}
+    seen: dict[str, bytes] = {}
     receipts: dict[str, bytes] = {}
     meta: dict[str, bytes] = {}
     set_aside: str | None = None  # where a corrupt file was moved
+    unsaved_until: float = 0.0  # see `UnsavedMark`
+
+    @property
+    def shared_jobs(self) -> set[str]:
+        """Those that were a cluster's."""
+        return self.receipts.keys() | self.seen.keys()
 
 
 class _CorruptError(Exception):
@@ -95,11 +104,20 @@ class Database:
 
     def write(self, writes: Writes) -> None:
         """All or nothing. Once this returns it survives `kill -9`; `flush` covers a power cut."""
+        with self._lock:
+            try:
+                self._write(writes)
+            except sqlite3.OperationalError:  # on a full disk, the WAL's own room can be used again
+                self._connection.execute("PRAGMA wal_checkpoint(RESTART)")
+                self.wal_bytes = 0
+                self._write(writes)
+
+    def _write(self, writes: Writes) -> None:
         rows = [(*key, value) for key, value in writes.items() if value is not None]
-        with self._lock, self._connection as connection:
-            connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
+        with self._connection as connection:
             if gone := [key for key, value in writes.items() if value is None]:
                 connection.executemany("DELETE FROM facts WHERE kind = ? AND name = ?", gone)
+            connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
         self.wal_bytes += 2 * _PAGE + 2 * sum(len(value) for _, _, value in rows)
 
     def flush(self) -> None:
@@ -114,20 +132,55 @@ class Database:
             # The next write restarts the WAL, with a flush: make that write here.
             self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
+    def reserve(self, room: int) -> None:
+        """Hold that much free in both files, so that commits go on when the disk is full."""
+        with self._lock, suppress(sqlite3.Error, OSError):  # it may be full already
+            connection = self._connection
+            connection.execute(f"PRAGMA journal_size_limit = {room}")
+            free = connection.execute("PRAGMA freelist_count").fetchone()[0] * _PAGE
+            if min(free, os.path.getsize(self._folder.database + "-wal")) < room * 3 // 4:
+                with connection:
+                    connection.execute(
+                        "REPLACE INTO facts VALUES ('room', '', zeroblob(?))", [room]
+                    )
+                    connection.execute("DELETE FROM facts WHERE kind = 'room'")
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def scrub(self) -> bool:
+        """Leave no trace of what has been replaced or deleted. A reader may prevent that."""
+        with self._lock, suppress(sqlite3.Error):
+            self.wal_bytes = 0
+            return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        return False
+
+    def wal_holds(self, content: bytes) -> bool:
+        with suppress(OSError), open(self._folder.database + "-wal", "rb") as wal:
+            return content in wal.read()
+        return False
+
     def _open(self) -> Saved:
+        try:
+            return self._connect(_SETTINGS)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_IOERR_SHMSIZE":
+                raise
+        self._connection.close()  # with no room for the WAL's index, keep that in memory
+        return self._connect(f"PRAGMA locking_mode = EXCLUSIVE; {_SETTINGS}")
+
+    def _connect(self, settings: str) -> Saved:
         if not os.path.exists(self._folder.database):
             os.close(open_private(self._folder.database, os.O_RDONLY))
         try:
             self._connection = connection = sqlite3.connect(
                 self._folder.database, timeout=2, check_same_thread=False
             )
-            connection.executescript(_SETTINGS)
+            connection.executescript(settings)
             if not _version(connection, self._folder):
                 connection.execute("PRAGMA journal_mode = WAL")
                 connection.executescript(_SCHEMA)
             if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise _CorruptError
-            return _load(connection, None)
+            return _load(connection, None, whole=True)
         except sqlite3.DatabaseError as error:
             damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in damage:
@@ -142,18 +195,23 @@ def _version(connection: sqlite3.Connection, folder: StateFolder) -> int:
     return version
 
 
-def _load(connection: sqlite3.Connection, job: str | None) -> Saved:
+def _load(connection: sqlite3.Connection, job: str | None, whole: bool = False) -> Saved:
     saved = Saved()
-    query = "SELECT kind, name, value FROM facts WHERE ?1 IS NULL OR kind != 'job' OR name = ?1"
+    wanted = "1" if whole else "kind = 'attempt' OR (kind = 'job' AND (?1 IS NULL OR name = ?1))"
+    query, values = f"SELECT kind, name, value FROM facts WHERE {wanted}", () if whole else (job,)
+    schedule = msgspec.json.Decoder(StoredSchedule)
+    others = {"receipt": saved.receipts, "seen": saved.seen, "meta": saved.meta}
     job_state, attempt = msgspec.json.Decoder(JobState), msgspec.json.Decoder(Attempt)
     try:
-        for kind, name, value in connection.execute(query, (job,)):
+        for kind, name, value in connection.execute(query, values):
             if kind == "job":
                 saved.jobs[name] = job_state.decode(value)
             elif kind == "attempt":
                 saved.attempts[name] = attempt.decode(value)
-            else:
-                (saved.receipts if kind == "receipt" else saved.meta)[name] = value
+            elif kind == "schedule":
+                saved.schedules[name] = schedule.decode(value)
+            elif kind in others:
+                others[kind][name] = value
     except (ValueError, TypeError) as error:
         raise _CorruptError("it is damaged") from error
     return saved

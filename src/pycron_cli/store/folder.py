@@ -9,24 +9,17 @@ from contextlib import suppress
 
 from pycron_cli.system.files import open_private
 
-_OURS = re.compile(
-    r"runs.*\.jsonl|state\.db.*|output|pipes|keepers|control\.sock|pid|daemon\.log|lost\+found"
+SEGMENT = re.compile(r"runs-[0-9]{8}T[0-9]{6}\.[0-9]{6}Z(?:_[0-9]{6})?\.jsonl")
+# A state folder may also hold its user's own files, which are never counted or deleted.
+OWN_NAME = re.compile(
+    rf"{SEGMENT.pattern}|runs(\.draft)?\.jsonl|state\.db.*|output|pipes|keepers|control\.sock|pid"
+    r"|daemon\.log|pycron\.(json|draft)"
 )
 _PROBE_TIME = 0.3
 
 
 class StoreError(Exception):
     """The state folder cannot be used. The text says why, and what to do."""
-
-
-def default_path(jobfile: str) -> str:
-    from hashlib import sha256  # the scheduler is told its folder, and OpenSSL costs 4 MB
-
-    base = os.environ.get("XDG_STATE_HOME", "")
-    if not os.path.isabs(base):
-        base = os.path.expanduser("~/.local/state")
-    stem = os.path.splitext(os.path.basename(jobfile))[0][:50]
-    return os.path.join(base, "pycron", f"{stem}-{sha256(os.fsencode(jobfile)).hexdigest()[:8]}")
 
 
 class StateFolder:
@@ -44,12 +37,16 @@ class StateFolder:
         )
         self.socket = f"{path}/control.sock"
         self.daemon_log = f"{path}/daemon.log"
+        self.identity = f"{path}/pycron.json"
         self._pid_file = f"{path}/pid"
 
     def create(self) -> None:
         try:
             os.makedirs(self.path, 0o700, exist_ok=True)
-            if all(map(_OURS.fullmatch, os.listdir(self.path))):
+            self._refuse_foreign_log()
+            if all(
+                OWN_NAME.fullmatch(name) for name in set(os.listdir(self.path)) - {"lost+found"}
+            ):
                 with suppress(PermissionError):  # a volume may belong to someone else
                     os.chmod(self.path, 0o700)
             elif os.stat(self.path).st_mode & stat.S_IWOTH:
@@ -61,6 +58,14 @@ class StateFolder:
         except OSError as error:
             cause = f"cannot use the state folder {self.path}: {error.strerror}"
             raise StoreError(f"{cause}; choose another with --state-dir") from None
+
+    def _refuse_foreign_log(self) -> None:
+        """It would be appended to, rotated, and in time deleted."""
+        if not os.path.exists(self.database):
+            with suppress(FileNotFoundError), open(self.log, "rb") as file:
+                if not b'{"event":"'.startswith(file.read(10)):
+                    cause = f"{self.log} is not pycron's"
+                    raise StoreError(f"{cause}; give --state-dir a folder of its own")
 
     def lock(self) -> int:
         """Become the folder's one scheduler, until the returned descriptor closes.

@@ -5,6 +5,7 @@ the run log. They stay in the database until the log has been flushed. So whenev
 cut comes, the next scheduler can make the log agree with the state.
 """
 
+import math
 import sqlite3
 from collections import deque
 from contextlib import suppress
@@ -13,10 +14,15 @@ import msgspec
 
 from pycron_cli.model.ledger import FactKind
 from pycron_cli.model.records import Record, encode_lines
+from pycron_cli.model.state import JobState
 from pycron_cli.store.database import Database, Saved
 from pycron_cli.store.runlog import RunLog
+from pycron_cli.store.unsaved import UnsavedMark
 
 _MOST_UNLOGGED = 1_000_000
+_LEAST_ROOM, _MOST_ROOM, _ROOM_PER_JOB = 1 << 16, 1 << 20, 200
+_LOST = "records_lost"
+_VARIABLES = b'"env":'  # in a run that was triggered with some
 _LINES = "outbox"  # the names of the facts that hold log lines start so
 _encode = msgspec.json.Encoder().encode
 
@@ -24,13 +30,21 @@ _encode = msgspec.json.Encoder().encode
 class Journal:
     """Collects a turn's facts and records, and writes them in one transaction."""
 
-    def __init__(self, database: Database, log: RunLog) -> None:
+    def __init__(self, database: Database, log: RunLog, mark: UnsavedMark) -> None:
+        self.room = _MOST_ROOM  # reserved in the database
+        self.scrub_after = 0  # the commit after which the database holds a secret that has gone
         self.commits = 0
         self.flushed = 0  # the commits that would outlast a power cut
         self.bytes_written = 0
         self.records_lost = 0
         self._database = database
         self._log = log
+        self._mark = mark
+        self._marked_at: float = (
+            0  # the commit that will make the mark needless, once it is flushed
+        )
+        self._uncopied = 0  # records that wait for the log in memory alone
+        self._secrets: dict[str, set[str]] = {}  # by job, the runs that have variables
         self._errors: dict[str, str] = {}
         self._writes: dict[tuple[FactKind, str], bytes | None] = {}
         self._records: list[Record] = []
@@ -43,6 +57,11 @@ class Journal:
 
     def open(self) -> Saved:
         saved = self._database.open()
+        saved.unsaved_until, self._marked_at = self._mark.until, math.inf
+        self.records_lost = int(saved.meta.pop(_LOST, 0))
+        self.scrub_after = int(self._database.wal_holds(_VARIABLES))
+        for name, state in saved.jobs.items():
+            self._watch_secrets(name, state)
         names = sorted(name for name in saved.meta if name.startswith(_LINES))
         self._writes |= {("meta", name): None for name in names}
         lines = b"".join(map(saved.meta.pop, names))
@@ -61,19 +80,17 @@ class Journal:
         return "state" in self._errors or "flush" in self._errors
 
     def save(self, kind: FactKind, name: str, value: msgspec.Struct | bytes | None) -> None:
+        if isinstance(value, JobState) and (value.runs or name in self._secrets):
+            self._watch_secrets(name, value)
         self._writes[kind, name] = _encode(value) if isinstance(value, msgspec.Struct) else value
 
     def record(self, record: Record) -> None:
         self._records.append(record)
 
-    def commit(self) -> None:
+    def commit(self, now: float = 0.0) -> None:
+        """Jobs that are due by `now` may be started next, whether or not this works."""
         if self._records:
-            if "log" in self._errors and len(self._unlogged) > _MOST_UNLOGGED:
-                self.records_lost += len(self._records)
-            else:
-                self._queue_lines(encode_lines(self._records))
-            self._committed += self._records
-            self._records = []
+            self._queue_records()
         if self._writes:
             self._drop_flushed_copies()
             try:
@@ -84,6 +101,29 @@ class Journal:
                 self._errors.pop("state", None)
                 self._writes.clear()
                 self.commits += 1
+        if now and self.is_failing:
+            self._mark.extend(now)
+            self._marked_at = self.commits + 1
+        elif now and self._marked_at == math.inf:  # the first turn has settled what was in doubt
+            self._marked_at = self.commits
+        elif self.flushed >= self._marked_at:
+            self._mark.clear()
+
+    def try_commit(self) -> str | None:
+        """Why a request could not be stored now, if it could not."""
+        self._writes["meta", "probe"] = str(self.commits).encode()
+        self.commit()
+        return self._errors.get("state") or self._errors.get("flush")
+
+    def take_records_lost(self) -> int:
+        lost, self.records_lost = self.records_lost, 0
+        self._writes["meta", _LOST] = None
+        return lost
+
+    def set_room(self, max_disk: int, free: int, jobs: int) -> None:
+        self.room = (
+            max(min(_MOST_ROOM, max_disk // 16, free // 8), _LEAST_ROOM) + jobs * _ROOM_PER_JOB
+        )
 
     def publish(self) -> list[Record]:
         """Append what was committed to the run log, and return those records."""
@@ -95,6 +135,9 @@ class Journal:
                 self._errors["log"] = f"cannot write the run log: {error.strerror}"
             else:
                 self._errors.pop("log", None)
+        if self._uncopied and not self._unlogged:
+            self._uncopied = 0
+            self._writes["meta", _LOST] = str(self.records_lost).encode()
         if not self._unlogged:
             self._copies_logged = self._copies_made
         records, self._committed = self._committed, []
@@ -119,14 +162,43 @@ class Journal:
                 self._log.flush()
                 self._copies_flushed = logged
 
+    def scrub(self) -> None:
+        """Remove the variables of runs that have ended. This too is meant for another thread."""
+        if 0 < (commit := self.scrub_after) <= self.commits and self._database.scrub():
+            self.scrub_after = 0 if commit == self.scrub_after else self.scrub_after
+            self._database.reserve(self.room)
+
     def close(self) -> None:
         """SQLite stays open, and so keeps its index file, which a full disk could not remake."""
         self.flush_log()
         self._drop_flushed_copies()
         self.commit()
+        self.scrub()
         with suppress(sqlite3.Error):
             self._database.checkpoint()  # so that a copy of the main file is whole
         self.flush_state()
+        self.commit()
+
+    def _queue_records(self) -> None:
+        records, self._records = self._records, []
+        self._committed += records
+        waiting = len(self._unlogged) if "log" in self._errors else 0
+        if waiting < self.room // 2:  # the rest of the room is the state's
+            self._queue_lines(encode_lines(records))
+            return
+        if waiting < _MOST_UNLOGGED:
+            self._unlogged += encode_lines(records)
+            self._uncopied += len(records)
+        else:
+            self.records_lost += len(records)
+        self._writes["meta", _LOST] = str(self.records_lost + self._uncopied).encode()
+
+    def _watch_secrets(self, name: str, state: JobState) -> None:
+        holders = {run.id for run in state.runs if run.env}
+        if self._secrets.pop(name, set()) - holders:
+            self.scrub_after = self.commits + 1
+        if holders:
+            self._secrets[name] = holders
 
     def _queue_lines(self, lines: bytes) -> None:
         if lines:

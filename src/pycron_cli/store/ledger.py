@@ -13,8 +13,10 @@ class LocalLedger:
 
     def propose(self, decision: Decision, now: float) -> None:
         for name in decision.forgotten:
-            self._facts.save("job", name, None)
-            self._facts.save("receipt", name, None)
+            for kind in ("job", "schedule", "receipt", "seen"):
+                self._facts.save(kind, name, None)
+        for name, schedule in decision.schedules:
+            self._facts.save("schedule", name, schedule)
         for change in decision.changes:
             self._facts.save("job", change.name, change.state)
             self._settled.effects += change.effects

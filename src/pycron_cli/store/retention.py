@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -10,12 +11,14 @@ from typing import NamedTuple
 
 from pycron_cli.model.records import Finish, Start, decode_line
 from pycron_cli.store.database import read_saved
-from pycron_cli.store.folder import StateFolder, StoreError
+from pycron_cli.store.folder import OWN_NAME, StateFolder, StoreError
 from pycron_cli.store.runlog import KEPT, rotated_segments
 from pycron_cli.system.files import replace_durably
 
 # A sweep leaves this share of `max_disk` in use, and the next comes before the rest is filled.
 SWEPT_TO = 0.75
+
+_OUTPUT_NAME = re.compile(r"[0-9a-f]{12}\.[0-9]+\.(log|tail)")
 
 
 class _Output(NamedTuple):
@@ -29,13 +32,18 @@ class _Output(NamedTuple):
 
 def sweep(folder: StateFolder, keep_history: float, max_disk: int, now: float) -> None:
     # Listed before the state is read, so that no run can start unseen between the two.
-    outputs = {job: _outputs(f"{folder.output}/{job}") for job in os.listdir(folder.output)}
-    states = read_saved(folder).jobs.values()
-    precious = {run.id for state in states for run in state.runs}
+    listed = ((job, _outputs(f"{folder.output}/{job}")) for job in os.listdir(folder.output))
+    outputs = {job: found for job, found in listed if found}
+    saved = read_saved(folder)
+    states = saved.jobs.values()
+    # In a cluster only the attempts show what is running here.
+    precious = {run.id for state in states for run in state.runs} | saved.attempts.keys()
     precious |= {state.last.run for state in states if state.last}
 
     cutoff = now - keep_history
-    used = sum(_size(entry.stat()) for entry in _entries(folder.path))
+    used = sum(
+        _size(entry.stat()) for entry in _entries(folder.path) if OWN_NAME.fullmatch(entry.name)
+    )
     spare = []
     for job, found in outputs.items():
         for output in found:
@@ -93,10 +101,10 @@ def _delete_segments(folder: StateFolder, paths: list[str], precious: set[str]) 
 def _outputs(job_folder: str) -> list[_Output]:
     by_run: dict[str, _Output] = {}
     for entry in _entries(job_folder):
-        if not entry.name.endswith((".log", ".tail")):
+        if not _OUTPUT_NAME.fullmatch(entry.name) or entry.is_symlink():
             continue
         run = entry.name.partition(".")[0]
-        parts = [*(_entries(entry.path) if entry.is_dir() else ()), entry]
+        parts = [*(piece for piece in _entries(entry.path) if piece.name.isdigit()), entry]
         modified, size, _, paths = by_run.get(run) or _Output(0, 0, run, [])
         by_run[run] = _Output(
             max(modified, *(part.stat().st_mtime for part in parts)),

@@ -7,20 +7,19 @@ from contextlib import suppress
 
 from pycron_cli.model.config import Settings
 from pycron_cli.model.records import instant_of
-from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.folder import SEGMENT, StateFolder
 from pycron_cli.system.files import flush_to_disk, is_same_file, open_private
 
 # The last runs of jobs, carried out of segments that retention deleted. It sorts first.
 KEPT = "runs-00000000T000000.000000Z.jsonl"
 
-_SEGMENT = re.compile(r"runs-.+\.jsonl")
 _LARGEST_SEGMENT = 8_000_000
 
 
 def rotated_segments(folder: StateFolder) -> list[str]:
     """Oldest first."""
     try:
-        names = sorted(filter(_SEGMENT.fullmatch, os.listdir(folder.path)))
+        names = sorted(filter(SEGMENT.fullmatch, os.listdir(folder.path)))
     except FileNotFoundError:
         return []
     return [f"{folder.path}/{name}" for name in names]

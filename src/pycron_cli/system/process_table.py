@@ -41,6 +41,12 @@ def process_table() -> ProcessTable:
     return _Proc() if not PORTABLE and os.path.exists("/proc/self/stat") else _Ps()
 
 
+def uptime(table: ProcessTable) -> float:
+    """Of the machine, or of the container that we are in."""
+    first = table.find(1)  # hidden from other users on some systems
+    return table.birth_clock() - first.born if first else time.monotonic()
+
+
 class _Proc:
     """Reads /proc."""
 

@@ -71,7 +71,7 @@ class Delivery:
             task.cancel()
 
     def _notify(self, names: Iterable[str], kind: str, record: Record) -> None:
-        message, folder = Message(kind, record, self._node), self._config.source.folder
+        message, folder = Message(kind, record, self._node), self._config.folder
         for name in names:
             if notifier := self._config.notifiers.get(name):
                 whole = partial(message.with_output, self._history, notifier.output)

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from pycron_cli.model import notices
+from pycron_cli.model.ledger import Facts
 from pycron_cli.processes import protocol
 from pycron_cli.processes.protocol import FromKeeper, Inventory
 from pycron_cli.runtime.attempts.keepers import KeeperPool
-from pycron_cli.runtime.attempts.ports import Disk
 from pycron_cli.runtime.attempts.tracker import Attempts
 from pycron_cli.runtime.console.echo import Echo
 from pycron_cli.runtime.driver import Driver
@@ -21,7 +21,7 @@ class Dispatcher:
         self,
         folder: StateFolder,
         reaper: Reaper,
-        disk: Disk,
+        disk: Facts,
         driver: Driver,
         echo: Echo,
         wrote: Callable[[int, str | None], None],

@@ -10,10 +10,11 @@ from collections import deque
 from itertools import count
 
 from pycron_cli.model.job import Job
+from pycron_cli.model.ledger import Facts
 from pycron_cli.model.state import Attempt, Run
 from pycron_cli.processes import protocol
 from pycron_cli.runtime.attempts.messages import command_of, terms_of, without_secrets
-from pycron_cli.runtime.attempts.ports import Disk, Keepers
+from pycron_cli.runtime.attempts.ports import Keepers
 
 LONGEST_LEAD = 2.0  # how long before a slot the engine offers it
 
@@ -35,7 +36,7 @@ class Gate:
 class Gates:
     """Asks for gates, ahead of their slots or at once, and opens those that may be opened."""
 
-    def __init__(self, keepers: Keepers, disk: Disk) -> None:
+    def __init__(self, keepers: Keepers, disk: Facts) -> None:
         self.most_prepared = 1000
         self.awaited_commit = 0  # the last that a gate needs to have flushed
         self.launched: dict[str, Gate] = {}  # by run, as are the next two
@@ -57,7 +58,7 @@ class Gates:
     def prepare_and_expire(self, now: float) -> float:
         """Spawn what is nearly due, and drop what was not wanted. Says when to call again."""
         while self._expiries and not self._is_still_useful(*self._expiries[0], now):
-            self.discard(self._prepared.get(self._expiries.popleft()[1]))
+            self.discard_prepared(self._expiries.popleft()[1])
         lead = _LEAD + _LEAD_PER_JOB * (len(self._offered) + len(self._prepared))
         while self._offer_times and self._offer_times[0][0] - lead <= now:
             due, run_id = heapq.heappop(self._offer_times)
@@ -86,7 +87,7 @@ class Gates:
             job, child = gate.job, message.child
             gate.attempt = Attempt(
                 job.name, gate.run, child.pid, child.born, child.boot, child.pipe, 0, 0,
-                job.timeout, job.kill_after, job.max_output, gate.keeper,
+                job.timeout, job.kill_after, job.max_output, job.is_fenced, gate.keeper,
             )  # fmt: skip
             self.awaited_commit = gate.commit = self._disk.commits + 1
             self._save(gate, gate.attempt, now)
@@ -107,6 +108,9 @@ class Gates:
         for gate in ready:
             del self.launched[gate.run.id]
         return [gate.attempt for gate in ready if gate.attempt]
+
+    def discard_prepared(self, run_id: str) -> None:
+        self.discard(self._prepared.get(run_id))
 
     def discard(self, gate: Gate | None) -> None:
         if gate:

@@ -43,6 +43,7 @@ class KeeperPool:
         self._started_at = 0.0
         self._settings = protocol.Configure()
         self._revival = protocol.Revive()
+        self._fence: protocol.Fence | None = None
         self._descriptors: tuple[int, ...] = ()
         self._greetings: dict[str, Inventory | None] | None = None
         self._is_closing = False
@@ -68,6 +69,11 @@ class KeeperPool:
         self._settings = settings
         for keeper in {self._own, *self._channels}:
             self.send(keeper, settings)
+
+    def set_fence(self, deadline: float) -> None:
+        self._fence = protocol.Fence(deadline)
+        for keeper in self._channels:
+            self.send(keeper, self._fence)
 
     def set_revival(self, revival: protocol.Revive) -> None:
         self._revival = revival
@@ -126,7 +132,7 @@ class KeeperPool:
             return
         self._attach(keeper, connection)
         unsent, self._unsent = self._unsent, []
-        for message in (self._revival, *unsent):
+        for message in filter(None, (self._revival, self._fence, *unsent)):
             self.send(keeper, message)
 
     def _spawn(self, keeper: str) -> socket.socket:

@@ -26,7 +26,9 @@ from pycron_cli.system.reaper import Reaper
 from pycron_cli.system.signals import handle_signals
 
 
-def run_locally(job: Job, env: Variables, node: str, write: Callable[[str, bytes], None]) -> Finish:
+def run_locally(
+    job: Job, env: Variables, node: str, write: Callable[[str, bytes], None], unsafe: bool
+) -> Finish:
     """`write` is given the run's id and its output."""
     engine, job = Engine(node, node, "", new_id), replace(job, trigger=MANUAL, retries=0, pool=None)
     engine.handle(events.JobsLoaded([job]), time.time())
@@ -36,12 +38,14 @@ def run_locally(job: Job, env: Variables, node: str, write: Callable[[str, bytes
     with tempfile.TemporaryDirectory(prefix="pycron-", ignore_cleanup_errors=True) as path:
         folder = StateFolder(path)
         folder.create()
-        end = asyncio.run(_attempt(launch, folder, partial(write, launch.run.id)))
+        end = asyncio.run(_attempt(launch, folder, partial(write, launch.run.id), unsafe))
     engine.handle(events.AttemptEnded(job.name, launch.run, end), time.time())
     return next(each for each in engine.decide(time.time()).effects if isinstance(each, Finish))
 
 
-async def _attempt(launch: Launch, folder: StateFolder, write: Callable[[bytes], None]) -> Exit:
+async def _attempt(
+    launch: Launch, folder: StateFolder, write: Callable[[bytes], None], unsafe: bool
+) -> Exit:
     job, run, loop = launch.job, launch.run, asyncio.get_running_loop()
     result: asyncio.Queue[Exit] = asyncio.Queue()
     is_open = False
@@ -72,7 +76,7 @@ async def _attempt(launch: Launch, folder: StateFolder, write: Callable[[bytes],
     )
     handle_signals(loop, dict.fromkeys((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), interrupt))
     keepers.start()
-    keepers.configure(protocol.Configure(echo=True, lossless=True))
+    keepers.configure(protocol.Configure(echo=True, lossless=True, unsafe=unsafe))
     keepers.send(keepers.own(), protocol.Spawn(0, command_of(job, run), terms_of(job, run)))
     end = await result.get()
     await keepers.close(wait=True)

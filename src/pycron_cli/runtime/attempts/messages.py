@@ -29,7 +29,16 @@ def without_secrets(run: Run) -> Run:
 
 def terms_of(job: Job, run: Run) -> Terms:
     label = _encode(without_secrets(run))
-    return Terms(job.name, run.id, run.attempt, job.timeout, job.kill_after, job.max_output, label)
+    return Terms(
+        job.name,
+        run.id,
+        run.attempt,
+        job.timeout,
+        job.kill_after,
+        job.max_output,
+        label,
+        job.is_fenced,
+    )
 
 
 def attempt_of(kept: Kept, keeper: str) -> Attempt:
@@ -37,7 +46,7 @@ def attempt_of(kept: Kept, keeper: str) -> Attempt:
     return Attempt(
         terms.job, msgspec.json.decode(terms.label, type=Run), child.pid, child.born, child.boot,
         child.pipe, kept.started, kept.started_monotonic, terms.timeout, terms.kill_after,
-        terms.max_output, keeper,
+        terms.max_output, terms.fenced, keeper,
     )  # fmt: skip
 
 
@@ -45,7 +54,7 @@ def kept_of(attempt: Attempt) -> Kept:
     run = attempt.run
     terms = Terms(
         attempt.job, run.id, run.attempt, attempt.timeout, attempt.kill_after, attempt.max_output,
-        _encode(without_secrets(run)),
+        _encode(without_secrets(run)), attempt.fenced,
     )  # fmt: skip
     child = Child(attempt.pid, attempt.born, attempt.boot, attempt.pipe)
     return Kept(terms, child, attempt.started, attempt.started_monotonic)

@@ -1,8 +1,7 @@
-"""What tracking attempts needs of the world. A simulation supplies its own."""
+"""What tracking attempts needs of keepers. A simulation supplies its own."""
 
 from typing import Protocol
 
-from pycron_cli.model.ledger import Facts
 from pycron_cli.processes.protocol import ToKeeper
 from pycron_cli.system.reaper import Reaped
 
@@ -23,13 +22,3 @@ class Keepers(Protocol):
 
     def monotonic(self) -> float:
         """The clock on which keepers measure timeouts."""
-
-
-class Disk(Facts, Protocol):
-    """The journal, and how much of it would outlast a power cut."""
-
-    commits: int
-    flushed: int
-
-    @property
-    def is_failing(self) -> bool: ...

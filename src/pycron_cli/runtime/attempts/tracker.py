@@ -1,5 +1,6 @@
 """Every attempt that this node has started, until its end is safely in the job's state."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 
@@ -8,13 +9,14 @@ from msgspec.structs import replace
 from pycron_cli.model.events import AttemptEnded, Event, FinishLogged, RunFound
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job
-from pycron_cli.model.records import Finish, instant_of
+from pycron_cli.model.ledger import Facts
+from pycron_cli.model.records import Finish, Start, instant_of
 from pycron_cli.model.state import Attempt, Run
 from pycron_cli.processes import protocol
 from pycron_cli.processes.protocol import Inventory
 from pycron_cli.runtime.attempts.gates import Gates
 from pycron_cli.runtime.attempts.messages import attempt_of, kept_of
-from pycron_cli.runtime.attempts.ports import Disk, Keepers
+from pycron_cli.runtime.attempts.ports import Keepers
 from pycron_cli.system.signals import code_and_signal
 
 NEVER_STARTED = Exit(error="the scheduler died as it was starting the run")
@@ -23,13 +25,14 @@ NEVER_STARTED = Exit(error="the scheduler died as it was starting the run")
 class Attempts:
     """Turns the engine's effects into messages for keepers, and their messages into events."""
 
-    def __init__(self, keepers: Keepers, disk: Disk) -> None:
+    def __init__(self, keepers: Keepers, disk: Facts) -> None:
         self.gates = Gates(keepers, disk)
         self._keepers, self._disk = keepers, disk
         self._running: dict[str, Attempt] = {}  # by run
         self._ended: dict[str, Attempt] = {}  # by run, until the engine releases them
         self._endings: dict[str, str] = {}  # why each was told to end
         self._events: list[Event] = []
+        self._to_conclude: deque[tuple[int, FinishLogged]] = deque()  # each after that commit
         # What keepers may let go of, once that commit is flushed: an attempt's key, or everything.
         self._to_forget: deque[tuple[int, str, str | None]] = deque()
 
@@ -40,9 +43,17 @@ class Attempts:
 
     @property
     def is_idle(self) -> bool:
-        return not (self._running or self.gates.launched or self._events)
+        return not (self._running or self.gates.launched or self._events or self._to_conclude)
+
+    @property
+    def awaited_commit(self) -> int:
+        """The last that something here needs to have flushed."""
+        return max(self.gates.awaited_commit, self._to_conclude[-1][0] if self._to_conclude else 0)
 
     def take_events(self) -> list[Event]:
+        flushed = math.inf if self._disk.is_failing else self._disk.flushed
+        while self._to_conclude and self._to_conclude[0][0] <= flushed:
+            self._events.append(self._to_conclude.popleft()[1])
         events, self._events = self._events, []
         return events
 
@@ -69,9 +80,13 @@ class Attempts:
 
     def logged(self, finish: Finish) -> None:
         """Until a cluster has accepted it, the next scheduler must know not to log it again."""
+        self.gates.discard_prepared(finish.run)
         if (attempt := self._ended.get(finish.run)) and attempt.run.attempt == finish.attempt:
             attempt.finish = finish
             self._disk.save("attempt", finish.run, attempt)
+
+    def conclude_once_flushed(self, finish: Finish, ended: float) -> None:
+        self._to_conclude.append((self._disk.commits + 1, FinishLogged(finish.job, finish, ended)))
 
     def release(self, run_id: str, number: int) -> None:
         for attempts in (self._ended, self._running):
@@ -150,34 +165,46 @@ class Attempts:
         saved: Mapping[str, Attempt],
         inventories: Mapping[str, Inventory | None],
         alive: frozenset[str],
-        state_was_corrupt: bool,
+        state_is_stale: bool,
+        logged: Mapping[str, Start | Finish],
     ) -> None:
-        """Take up what earlier schedulers left. A keeper that has yet to answer has None."""
+        """Take up what earlier schedulers left. A keeper that has yet to answer has None.
+
+        `logged` has each attempt's last record, as a power cut can leave the log in front.
+        """
         listed = {
             kept.terms.key: (keeper, kept)
             for keeper, inventory in inventories.items()
             for kept in (inventory.attempts if inventory else ())
         }
-        found = []
+        found = {}
         for attempt in saved.values():
-            was_opened = listed.pop(attempt.run.key, None) is not None
+            holder = listed.pop(attempt.run.key, (None,))[0]
+            was_opened = holder is not None and holder == attempt.keeper  # and not merely adopted
             inventory = inventories.get(attempt.keeper or "", Inventory([], complete=False))
             if attempt.prepared and not was_opened and (not inventory or inventory.complete):
                 self._disk.save("attempt", attempt.run.id, None)
             else:  # a prepared one is in doubt: a power cut may have taken its slot's commit
-                found.append((attempt, was_opened or not attempt.prepared))
+                attempt.keeper = holder or attempt.keeper
+                found[attempt.run.id] = (attempt, was_opened or not attempt.prepared)
         for keeper, kept in listed.values():  # their commits failed, or they are old news
-            if kept.terms.run not in saved:
-                found.append((attempt_of(kept, keeper), state_was_corrupt or not kept.exit))
-        found.sort(key=lambda pair: (pair[0].run.scheduled, pair[0].run.attempt))
-        for attempt, certain in found:
-            self._take_up(attempt, certain)
-        for keeper in sorted(inventories.keys() | {each.keeper or "" for each, _ in found}):
+            earlier = found.get(kept.terms.run)
+            is_latest = not earlier or earlier[0].run.attempt < kept.terms.attempt
+            if is_latest and (state_is_stale or not kept.exit):
+                found[kept.terms.run] = (attempt_of(kept, keeper), True)
+        for attempt, certain in sorted(found.values(), key=lambda pair: pair[0].run.scheduled):
+            self._take_up(attempt, certain, logged.get(attempt.run.key))
+        for keeper in sorted(
+            inventories.keys() | {each.keeper or "" for each, _ in found.values()}
+        ):
             if inventory := inventories.get(keeper, Inventory([], complete=False)):
                 self.reconcile(keeper, inventory, keeper in alive)
 
-    def _take_up(self, attempt: Attempt, certain: bool) -> None:
-        self._events.append(RunFound(attempt.job, attempt.run, certain))
+    def _take_up(self, attempt: Attempt, certain: bool, logged: Start | Finish | None) -> None:
+        certain |= logged is not None
+        self._events.append(RunFound(attempt.job, attempt.run, certain, logged is not None))
+        if isinstance(logged, Finish):
+            attempt.finish = logged
         if certain and attempt.prepared:
             attempt.prepared = False
         self._disk.save("attempt", attempt.run.id, attempt)

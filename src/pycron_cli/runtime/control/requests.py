@@ -51,9 +51,9 @@ class Requests:
         describe: Callable[[], Awaitable[SchedulerView]],
         reload: Callable[[bool], Awaitable[Reloaded]],
         flush: Callable[[], Awaitable[None]],
-        obstacle: Callable[[str], str | None],
+        obstacle: Callable[[list[str]], str | None],
     ) -> None:
-        """`obstacle` says why a change to that job could not be committed now."""
+        """`obstacle` says why a change to those jobs could not be committed now."""
         self._driver, self._jobs, self._process = driver, jobs, process
         self._describe, self._reload, self._flush, self._obstacle = (
             describe,
@@ -171,7 +171,11 @@ class Requests:
             yield [Affected(name) for name in batch]
 
     async def _commit(self, batch: list[JobEvent]) -> None:
-        if obstacle := next(filter(None, (self._obstacle(event.job) for event in batch)), None):
+        # Ending a run may be what frees the disk, so that is tried whatever the state of it.
+        is_cancel = isinstance(batch[0], events.Cancelled) and not self._jobs.is_shared(
+            batch[0].job
+        )
+        if not is_cancel and (obstacle := self._obstacle([event.job for event in batch])):
             raise _failure("refused", obstacle)
         try:
             async with asyncio.timeout(_SLOWEST_COMMIT):

@@ -56,19 +56,19 @@ def become_scheduler(
     os.execve(python, plan.argv(python), environment)
 
 
-def run_here(config: Config, plan: Plan) -> NoReturn:
-    write_compiled(jobfile := scratch_file(), config)
+def run_here(config: Config, texts: Mapping[str, str], plan: Plan) -> NoReturn:
+    write_compiled(jobfile := scratch_file(), config, texts)
     become_scheduler(msgspec.structs.replace(plan, jobfile=jobfile), os.environ)
 
 
-def start_daemon(config: Config, folder: StateFolder) -> str | None:
+def start_daemon(config: Config, texts: Mapping[str, str], folder: StateFolder) -> str | None:
     """Returns once the daemon is scheduling, or else with its error."""
     folder.create()
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
             _daemonize(folder, writer)
-            run_here(config, Plan(config.source, folder.path, "notices", report_to=writer))
+            run_here(config, texts, Plan(config.source, folder.path, "notices", report_to=writer))
         except Exception as error:
             os.write(writer, f"cannot start the daemon: {error}".encode())
         finally:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pycron_cli.model import control, events, notices
+from pycron_cli.model.config import Source
 from pycron_cli.runtime.attempts.tracker import Attempts
 from pycron_cli.runtime.daemon.launch import Plan
 from pycron_cli.runtime.daemon.systemd import Systemd
@@ -27,6 +28,7 @@ class Successor(NamedTuple):
 
     python: str
     environment: dict[str, str]
+    source: Source
 
 
 class Lifecycle:
@@ -83,7 +85,9 @@ class Lifecycle:
         environment = request.environment
         if environment is None or not self._plan.is_daemon:
             environment = os.environ | self._systemd.variables
-        successor = Successor(request.python or sys.executable, environment)
+        successor = Successor(
+            request.python or sys.executable, environment, request.source or self._plan.source
+        )
         if not await self._can_start(successor):
             return "the installed pycron does not start, so this scheduler goes on"
         if self.is_stopping:

@@ -12,7 +12,6 @@ from pycron_cli.store.database import Database
 from pycron_cli.store.journal import Journal
 
 _FLUSH_AFTER = 0.2
-_CHECKPOINT_AT = 500_000
 _QUIET_FOR = 0.25  # a checkpoint holds up commits, so it wants this long with nothing due
 
 
@@ -47,7 +46,9 @@ class Flusher:
         commits = self._journal.commits
         if self._tried < min(self._needed, commits):
             self._start(tidy=False)
-        elif self._tidied < commits and not self._timer:
+        elif self._tidied < self._journal.scrub_after <= commits:
+            self._start(tidy=True)
+        elif (self._tidied < commits or self._journal.scrub_after) and not self._timer:
             self._timer = self._loop.call_later(_FLUSH_AFTER, self._tidy)
 
     def _tidy(self) -> None:
@@ -66,14 +67,16 @@ class Flusher:
                 self._journal.flush_state()
             if tidy:
                 self._journal.flush_log()
+                self._journal.scrub()
                 self._checkpoint_if_due()
             self._loop.call_soon_threadsafe(self._done, commits, tidy)
 
     def _checkpoint_if_due(self) -> None:
         is_quiet = self._next_turn - time.time() > _QUIET_FOR
-        if self._database.wal_bytes > _CHECKPOINT_AT * (1 if is_quiet else 3):
+        if self._database.wal_bytes > self._journal.room // (2 if is_quiet else 1):
             with suppress(sqlite3.Error):  # a disk that fails here fails the next commit too
                 self._database.checkpoint()
+            self._database.reserve(self._journal.room)
 
     def _done(self, commits: int, tidy: bool) -> None:
         self._is_busy, self._tried = False, commits

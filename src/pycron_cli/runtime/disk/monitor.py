@@ -37,7 +37,8 @@ class DiskMonitor:
             if not self.trouble:
                 self._note(notices.DiskTrouble(error=trouble))
             self.trouble, self._troubled_at = trouble, time.monotonic()
-        elif self.trouble and time.monotonic() - self._troubled_at > _RECOVERED_AFTER:
+        elif (
+            self.trouble or self._journal.records_lost
+        ) and time.monotonic() - self._troubled_at > _RECOVERED_AFTER:
             self.trouble = None
-            self._note(notices.DiskRecovered(self._journal.records_lost))
-            self._journal.records_lost = 0
+            self._note(notices.DiskRecovered(self._journal.take_records_lost()))

@@ -6,15 +6,16 @@ version than the scheduler, which then refuses whatever it does not wholly under
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from pycron_cli.jobfile.machine import UNNAMED, machine_zone
+from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.config import Config
 from pycron_cli.model.diagnostics import Diagnostic, JobfileError
 from pycron_cli.model.job import Job
@@ -22,7 +23,7 @@ from pycron_cli.model.triggers import MANUAL, Trigger
 from pycron_cli.schedule.cron import Cron
 from pycron_cli.schedule.limits import NO_LIMITS
 from pycron_cli.schedule.timetable import Calendar, Timetable
-from pycron_cli.schedule.zone import Zone, zone_named
+from pycron_cli.schedule.zone import UNNAMED, Zone, zone_named
 
 # Raise this when a field changes its meaning or its default. A new field needs no new number.
 _FORMAT = 1
@@ -51,22 +52,27 @@ class _Batch(Struct, forbid_unknown_fields=True):
     jobs: list[tuple[int, str, str | tuple[str, ...], str, Trigger]]
 
 
-def write_compiled(descriptor: int, content: Config | JobfileError) -> None:
-    if isinstance(content, JobfileError):
-        head, jobs = _Head(_FORMAT, content.diagnostics), []
-    else:
-        jobs = list(content.jobs)
-        head = _Head(_FORMAT, [], replace(content, jobs=()), len(jobs))
-        head.has_pings = any(job.ping for job in jobs)
-        head.has_env_files = any(job.env_file for job in jobs)
+def write_compiled(descriptor: int, config: Config, texts: Mapping[str, str]) -> None:
+    """The texts go last, for the day that the same files must be read under other zone rules."""
+    jobs = config.jobs
+    head = _Head(_FORMAT, [], replace(config, jobs=()), len(jobs))
+    head.has_pings = any(job.ping for job in jobs)
+    head.has_env_files = any(job.env_file for job in jobs)
+    batches = (_batch_of(jobs[start : start + _BATCH]) for start in range(0, len(jobs), _BATCH))
+    _write(descriptor, chain([head], batches, [texts]))
+
+
+def write_errors(descriptor: int, error: JobfileError) -> None:
+    _write(descriptor, [_Head(_FORMAT, error.diagnostics)])
+
+
+def _write(descriptor: int, lines: Iterable[object]) -> None:
     encode = msgspec.json.Encoder(enc_hook=lambda zone: zone.name).encode
     with open(descriptor, "wb", closefd=False) as file:
-        file.write(encode(head) + b"\n")
-        for start in range(0, len(jobs), _BATCH):
-            file.write(encode(_batch_of(jobs[start : start + _BATCH])) + b"\n")
+        file.writelines(encode(line) + b"\n" for line in lines)
 
 
-def _batch_of(jobs: list[Job]) -> _Batch:
+def _batch_of(jobs: Iterable[Job]) -> _Batch:
     profiles: dict[Job, int] = {}
     rows = []
     for job in jobs:
@@ -85,8 +91,9 @@ class CompiledJobfile:
         head = _decode(next(lines, b""), _Head)
         if head.errors:
             raise JobfileError(head.errors)
-        batches = sum(line.endswith(b"\n") for line in lines)
-        if head.format != _FORMAT or not head.config or batches != -(-head.job_count // _BATCH):
+        self._batches = -(-head.job_count // _BATCH)
+        whole_lines = sum(line.endswith(b"\n") for line in lines)
+        if head.format != _FORMAT or not head.config or whole_lines != self._batches + 1:
             raise UnreadableError
         self.config: Config = head.config  # without its jobs
         self.job_count: int = head.job_count
@@ -95,11 +102,13 @@ class CompiledJobfile:
 
     def batches(self) -> Iterator[list[Job]]:
         """Each is small enough to unpack between two turns of the loop."""
-        lines = self._lines()
-        next(lines)
-        for line in lines:
+        for line in islice(self._lines(), 1, 1 + self._batches):
             batch = _decode(line, _Batch)
             yield [_job(batch.profiles[index], *fields) for index, *fields in batch.jobs]
+
+    def texts(self) -> dict[str, str]:
+        texts: dict[str, str] = _decode(next(islice(self._lines(), 1 + self._batches, None)), dict)
+        return texts
 
     def copy_to(self, descriptor: int) -> None:
         os.ftruncate(descriptor, 0)

@@ -1,6 +1,7 @@
 """The short-lived program that reads a jobfile for a scheduler, and compiles it to stdout.
 
-A scheduler of an earlier version runs it too, so its name and its argument must stay as they are.
+Its argument is the source. With none, it reads again the compiled jobfile that is on stdin.
+A scheduler of an earlier version runs it too, so its name and its arguments must stay as they are.
 """
 
 import gc
@@ -8,14 +9,19 @@ import sys
 
 import msgspec
 
-from pycron_cli.jobfile.load import load
+from pycron_cli.jobfile.load import read, read_again
 from pycron_cli.model.config import Source
 from pycron_cli.model.diagnostics import JobfileError
-from pycron_cli.runtime.reload.compiled import write_compiled
+from pycron_cli.runtime.reload.compiled import CompiledJobfile, write_compiled, write_errors
 
 if __name__ == "__main__":
     gc.disable()
     try:
-        write_compiled(1, load(msgspec.json.decode(sys.argv[1], type=Source), to_run=True))
+        if len(sys.argv) > 1:
+            reading = read(msgspec.json.decode(sys.argv[1], type=Source), to_run=True)
+        else:
+            loaded = CompiledJobfile(0)
+            reading = read_again(loaded.config, loaded.texts())
+        write_compiled(1, reading.sound(), reading.texts)
     except JobfileError as error:
-        write_compiled(1, error)
+        write_errors(1, error)

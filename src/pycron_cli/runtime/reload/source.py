@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -22,12 +23,17 @@ _SLOWEST_LOOK = 2.0
 
 
 @asynccontextmanager
-async def read_jobfile(source: Source, helpers: Helpers) -> AsyncIterator[CompiledJobfile]:
-    argv = own_program("runtime.reload.reader", msgspec.json.encode(source).decode())
+async def read_jobfile(
+    source: Source, helpers: Helpers, again: int | None = None
+) -> AsyncIterator[CompiledJobfile]:
+    """From the disk, or `again` from the texts in that compiled jobfile."""
+    arguments = [msgspec.json.encode(source).decode()] if again is None else []
+    argv = own_program("runtime.reload.reader", *arguments)
+    stdin = subprocess.DEVNULL if again is None else again
     descriptor = None
     try:
         descriptor = scratch_file()
-        if code := await helpers.run(argv, _SLOWEST_LOAD, stdout=descriptor):
+        if code := await helpers.run(argv, _SLOWEST_LOAD, stdin=stdin, stdout=descriptor):
             cause = f"could not be read: the reader ended with status {code}"
             raise file_error(source.path, cause, "if pycron was upgraded, run `pycron restart`")
         yield CompiledJobfile(descriptor)
@@ -40,6 +46,13 @@ async def read_jobfile(source: Source, helpers: Helpers) -> AsyncIterator[Compil
     finally:
         if descriptor is not None:
             os.close(descriptor)
+
+
+def refuse_vanished_includes(old: Config, new: Config) -> None:
+    """A folder that is away for a moment, as in a deploy or a remount, must not remove its jobs."""
+    if set(old.found_includes) & set(new.absent_includes):
+        fix = "bring it back, or take it out of [settings] include"
+        raise file_error(old.source.path, "an included folder that had jobs is not there", fix)
 
 
 class Stamper:

@@ -1,0 +1,74 @@
+"""Noticing that etcd has gone back, as after a restore from a backup, and making up for it.
+
+A job's receipts hold the time of each node's last change, which only ever rises. So they are a
+vector clock: etcd has lost a change if this node has seen a later receipt than etcd now has.
+"""
+
+from msgspec.structs import replace
+
+from pycron_cli.cluster.keyspace import RECEIPT_KEPT, Receipt, SharedJob
+from pycron_cli.model.state import JobState, Run
+
+# Another node may know more. This is longer than a lease, for which its old key keeps it out.
+FROZEN_FOR = 20.0
+
+
+def has_lost_changes(found: SharedJob, known: SharedJob) -> bool:
+    expired = _latest(found) - RECEIPT_KEPT
+    return any(
+        receipt.at > (found.receipts[node].at if node in found.receipts else expired)
+        for node, receipt in known.receipts.items()
+    )
+
+
+def merged(found: SharedJob, known: SharedJob, now: float) -> SharedJob:
+    """What both say, such that nothing that either knows to have run can run again."""
+    diverged = has_lost_changes(known, found)
+    state = _common_state(found.state, known.state, _latest(known)) if diverged else known.state
+    receipts = known.receipts | {
+        node: receipt
+        for node, receipt in found.receipts.items()
+        if node not in known.receipts or receipt.at >= known.receipts[node].at
+    }
+    state = replace(state, runs=tuple(map(replace, state.runs)), frozen_until=now + FROZEN_FOR)
+    return SharedJob(found.v, state, receipts)
+
+
+def for_own_disk(job: SharedJob) -> SharedJob:
+    """Without a request's variables, and so without the unstarted runs that need them."""
+    runs = (replace(run, env=()) for run in job.state.runs if run.phase == "running" or not run.env)
+    receipts = {node: Receipt(each.token, each.at) for node, each in job.receipts.items()}
+    return SharedJob(job.v, replace(job.state, runs=tuple(runs)), receipts)
+
+
+def _common_state(found: JobState, known: JobState, known_at: float) -> JobState:
+    def is_new(run: Run) -> bool:
+        by_schedule = run.trigger == "schedule" and run.scheduled > known.cursor
+        return by_schedule or (run.started or 0) > known_at
+
+    unstarted = {run.key for run in found.runs if run.phase != "running"}
+    runs = {run.id: run for run in known.runs if run.phase == "running" or run.key in unstarted}
+    runs |= {run.id: run for run in found.runs if is_new(run)}
+    further = max(found, known, key=lambda state: state.cursor)
+    later = max(found, known, key=lambda state: state.last.ended if state.last else 0)
+    marks = dict(known.marks_seen)
+    return replace(
+        later,
+        schedule_key=further.schedule_key,
+        cursor=further.cursor,
+        offset=further.offset,
+        runs=tuple(runs.values()),
+        backlog=tuple(
+            slot for slot in further.backlog if _is_unrun(slot, found) and _is_unrun(slot, known)
+        ),
+        pause=found.pause or known.pause,
+        marks_seen=tuple((name, max(mark, marks.get(name, 0))) for name, mark in found.marks_seen),
+    )
+
+
+def _is_unrun(slot: float, state: JobState) -> bool:
+    return slot > state.cursor or slot in state.backlog
+
+
+def _latest(job: SharedJob) -> float:
+    return max((receipt.at for receipt in job.receipts.values()), default=0)

@@ -1,0 +1,121 @@
+"""Which state folder belongs to a jobfile, when nobody names one.
+
+A scheduler is known by its jobfile's path as it was typed, or by its `name`. Each state folder
+says whose it is, so that another path to the same file finds it too.
+"""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.system.files import open_private
+
+
+class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The jobfile that a scheduler runs."""
+
+    path: str  # as it was typed
+    real: str  # where that led
+    folder: tuple[int, int] | None  # its device and inode, which a move keeps
+    name: str | None = None
+
+    @classmethod
+    def of(cls, path: str, name: str | None) -> "Identity":
+        real, folder = os.path.realpath(path), None
+        with suppress(OSError):
+            info = os.stat(os.path.dirname(real))
+            folder = (info.st_dev, info.st_ino)
+        return cls(path, real, folder, name)
+
+    def leads_to(self, other: "Identity") -> bool:
+        return other.path == self.path or other.real == os.path.realpath(self.path)
+
+    def may_have_become(self, other: "Identity") -> bool:
+        """The release that it last loaded, or its folder after a move. Inodes are reused."""
+        same_name = os.path.basename(self.real) == os.path.basename(other.real)
+        moved = same_name and other.folder == self.folder and not os.path.exists(self.real)
+        return other.real == self.real or bool(moved and self.folder)
+
+
+def write_identity(folder: StateFolder, identity: Identity) -> None:
+    if _read_identity(folder) != identity:
+        draft = f"{folder.path}/pycron.draft"
+        with suppress(OSError):  # on a full disk, the one that it has will do
+            with open(draft, "wb", opener=open_private) as file:
+                file.write(msgspec.json.encode(identity))
+            os.replace(draft, folder.identity)
+
+
+def default_folder(wanted: Identity) -> StateFolder:
+    known = [(folder, found) for folder in _folders() if (found := _read_identity(folder))]
+    # A name outranks a path. Without one, the jobfile may be broken or gone, and so hide it.
+    tests: list[Callable[[StateFolder, Identity], bool]] = [
+        lambda _, found: wanted.name is not None and found.name == wanted.name,
+        lambda folder, found: found.path == wanted.path and folder.is_locked(),
+        lambda folder, found: (
+            (found.leads_to(wanted) or found.may_have_become(wanted)) and folder.is_locked()
+        ),
+        lambda _, found: found.path == wanted.path,
+        lambda _, found: found.leads_to(wanted),
+    ]
+    for test in tests:
+        for folder, found in known:
+            if test(folder, found):
+                return folder
+    parent, name = os.path.split(wanted.path)
+    claimed = {folder.path for folder, _ in known}
+    # Version 0.1.0 wrote no identity, and named the folder after the jobfile's real folder.
+    for path in map(_path_for, (wanted.path, os.path.join(os.path.realpath(parent), name))):
+        if os.path.isdir(path) and path not in claimed:
+            return StateFolder(path)
+    path = os.path.join(_home(), wanted.name) if wanted.name else _path_for(wanted.path)
+    while path in claimed:  # by a scheduler that has since moved to another jobfile
+        path += "+"
+    return StateFolder(path)
+
+
+@contextmanager
+def choosing_folder() -> Iterator[None]:
+    """Held from choosing a folder until it says whose it is, so that two starts agree."""
+    descriptor = None
+    with suppress(OSError):  # making the state folder will say what is wrong
+        os.makedirs(_home(), 0o700, exist_ok=True)
+        fcntl.flock(descriptor := os.open(_home(), os.O_RDONLY), fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _home() -> str:
+    base = os.environ.get("XDG_STATE_HOME", "")
+    return os.path.join(
+        base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "pycron"
+    )
+
+
+def _path_for(jobfile: str) -> str:
+    from hashlib import sha256  # the scheduler is told its folder, and OpenSSL costs 4 MB
+
+    stem = os.path.splitext(os.path.basename(jobfile))[0][:50]
+    return os.path.join(_home(), f"{stem}-{sha256(os.fsencode(jobfile)).hexdigest()[:8]}")
+
+
+def _folders() -> list[StateFolder]:
+    try:
+        return [StateFolder(os.path.join(_home(), name)) for name in sorted(os.listdir(_home()))]
+    except OSError:
+        return []
+
+
+def _read_identity(folder: StateFolder) -> Identity | None:
+    try:
+        with open(folder.identity, "rb") as file:
+            return msgspec.json.decode(file.read(), type=Identity)
+    except (OSError, ValueError):
+        return None

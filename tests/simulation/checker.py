@@ -1,0 +1,206 @@
+"""Holds a simulated history against the four promises, and the pool and overlap limits."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pycron_cli.model.notices import InternalError, RetryDropped
+from pycron_cli.model.records import Finish, Notice, Skip, Start, instant_of
+from pycron_cli.model.slots import due_time
+
+BY_SLOT = (None, "schedule", "catch_up")
+
+
+@dataclass
+class Execution:
+    """A command that really ran."""
+
+    job: object
+    run: object
+    node: str
+    at: float
+    is_over: bool = False
+    broke: list = field(default_factory=list)  # the limits that its start went past
+
+
+@dataclass
+class History:
+    records: list = field(default_factory=list)
+    executions: list = field(default_factory=list)
+    running: list = field(default_factory=list)
+    owed: dict = field(default_factory=dict)  # job: how often each slot fell due
+    timetables: dict = field(default_factory=dict)
+    relived: list = field(default_factory=list)  # spans that the clock went back over
+    starts: list = field(default_factory=list)  # job, record, and whether time ran smoothly
+    delay_slots: set = field(default_factory=set)  # those of `fixed_delay`, which no calendar has
+    bad_reloads: list = field(default_factory=list)  # the spoilt line, and the lines reported
+    needless_waits: list = field(default_factory=list)
+    held: set = field(
+        default_factory=set
+    )  # jobs that a pause, or jitter in catching up, holds back
+    keepers_lost: int = 0
+    # A store that lost what it had accepted can keep only the promise that nothing runs twice.
+    state_was_lost: bool = False
+
+    def owe(self, job, slots):
+        self.owed.setdefault(job, Counter()).update(slots)
+
+    def add(self, execution, config):
+        self.running = [each for each in self.running if not each.is_over]
+        execution.broke = self._excesses(execution.job, execution.node, config)
+        self.running.append(execution)
+        self.executions.append(execution)
+
+    def note_starts(self, records, jobs, is_smooth):
+        for record in records:
+            if isinstance(record, Start):
+                on_time = is_smooth and record.job not in self.held
+                self.starts.append((jobs.job(record.job), record, on_time))
+        self.held = {
+            job.name
+            for job, state in map(jobs.find, jobs.names())
+            if state.catch_up_at or (state.pause and not job.timetable)
+        }
+
+    def note_idle_room(self, jobs, config):
+        for job, state in map(jobs.find, jobs.names()):
+            for run in state.runs_in("waiting"):
+                held = state.pause and run.trigger != "manual"
+                if not held and not self._excesses(job, "node", config):
+                    self.needless_waits.append(run.id)
+
+    def _excesses(self, job, node, config):
+        """The limits that one more run of the job would break."""
+        running = [each for each in self.running if not each.is_over]
+        limit = job.max_instances if job.overlap == "allow" else 1
+        in_pool = sum(each.job.pool == job.pool for each in running)
+        broken = {
+            "overlap": sum(each.job.name == job.name for each in running) >= limit,
+            "pool": job.pool and in_pool >= config.pools[job.pool],
+            "max_parallel": sum(each.node == node for each in running)
+            >= config.settings.max_parallel,
+        }
+        return [name for name, is_broken in broken.items() if is_broken]
+
+
+def check(history):
+    faults = [*_never_twice(history), *_reloads(history)]
+    if not history.state_was_lost:
+        faults += [*_slots(history), *_runs(history), *_results(history), *_promptness(history)]
+    return faults
+
+
+def _never_twice(history):
+    """Promise 2, by what really ran."""
+    slots, attempts = Counter(), Counter(each.run.key for each in history.executions)
+    for each in history.executions:
+        if each.job.timetable and each.run.trigger in BY_SLOT and each.run.attempt == 1:
+            slots[each.job.name, each.job.slot_text(each.run.scheduled)] += 1
+    yield from (f"{key} ran twice" for key, times in (slots | attempts).items() if times > 1)
+    for record in history.records:
+        if isinstance(record, Notice) and isinstance(record.body, InternalError):
+            yield record.body.error
+
+
+def _slots(history):
+    """Promise 1: each slot is settled as often as it fell due."""
+    settled, runs = {name: Counter() for name in history.timetables}, set()
+    for record in history.records:
+        if isinstance(record, Notice) or record.trigger not in BY_SLOT:
+            continue
+        slots = settled.setdefault(record.job, Counter())
+        if isinstance(record, Skip):
+            covered = _covered(record, history)
+            yield from [f"{record} covers no timetable's slots"] * (not covered)
+            slots.update(covered)
+        elif record.run not in runs:
+            runs.add(record.run)
+            slots[instant_of(record.scheduled)] += 1
+    for name, slots in settled.items():
+        owed = history.owed.get(name, Counter())
+        yield from (f"{name}: the slot at {slot} has no record" for slot in owed - slots)
+        for slot in slots - owed:
+            is_delay_slot = (name, slot) in history.delay_slots and slots[slot] == owed[slot] + 1
+            if not (
+                is_delay_slot or any(after <= slot <= until for after, until in history.relived)
+            ):
+                yield f"{name}: the slot at {slot} was settled too often"
+
+
+def _covered(skip, history):
+    first, last = instant_of(skip.scheduled), instant_of(skip.last or skip.scheduled)
+    if skip.count == 1:
+        return [first]
+    owed = history.owed.get(skip.job, ())
+    candidates = (
+        list(timetable.slots(first - 0.0005, last))
+        for timetable in dict.fromkeys(history.timetables[skip.job])
+    )
+    fitting = [s for s in candidates if len(s) == skip.count and (s[0], s[-1]) == (first, last)]
+    return max(fitting, key=lambda slots: sum(slot in owed for slot in slots), default=[])
+
+
+def _runs(history):
+    starts = Counter(_key(r) for r in history.records if isinstance(r, Start))
+    ends = {}
+    for record in history.records:
+        if isinstance(record, Finish):
+            ends.setdefault(_key(record), []).append(record)
+    dropped = {
+        r.body.run
+        for r in history.records
+        if isinstance(r, Notice) and isinstance(r.body, RetryDropped)
+    }
+    yield from (f"{key} has two starts" for key, times in starts.items() if times > 1)
+    for each in history.executions:
+        yield from [f"{each.run.key} ran with no record"] * (each.run.key not in ends)
+        yield from (f"{each.run.key} broke its {limit} limit" for limit in each.broke)
+    for key in starts.keys() | ends.keys():
+        # A node that was cut off may bring the real result after another has given the run up.
+        own = [each for each in ends.get(key, ()) if "left the cluster" not in (each.detail or "")]
+        if len(own) > 1 or not 1 <= len(ends.get(key, ())) <= len(own) + 1:
+            yield f"{key} ended {len(ends.get(key, ()))} times"
+    for finish in (each for finishes in ends.values() for each in finishes if each.will_retry):
+        retry = f"{finish.run}.{finish.attempt + 1}"
+        if retry not in starts and retry not in ends and finish.run not in dropped:
+            yield f"the retry of {finish.run} vanished"
+
+
+def _results(history):
+    """A result never depends on the scheduler staying alive, and is never made up."""
+    ran = {each.run.key for each in history.executions}
+    finishes = [record for record in history.records if isinstance(record, Finish)]
+    real = {_key(each) for each in finishes if each.outcome != "unknown"}
+    for finish in finishes:
+        if finish.outcome in ("success", "failed") and _key(finish) not in ran:
+            yield f"{_key(finish)} has a result, but never ran"
+        if finish.outcome == "error" and _key(finish) in ran:
+            yield f"{_key(finish)} ran, but is said not to have started"
+    if not history.keepers_lost:
+        yield from (f"{key} ran, and its result is unknown" for key in ran - real)
+
+
+def _promptness(history):
+    """Promise 3: a run starts when it is due, or says what it waited for."""
+    yield from (f"{run} waited though there was room" for run in history.needless_waits)
+    for job, start, is_smooth in history.starts:
+        if (
+            is_smooth
+            and start.trigger == "schedule"
+            and start.attempt == 1
+            and not start.waited_for
+        ):
+            slot = instant_of(start.scheduled)
+            late = instant_of(start.ts) - due_time(job, slot, "seed")
+            if not -1e-5 <= late <= 1e-3:
+                yield f"{start.run} started {late}s after it was due"
+
+
+def _reloads(history):
+    """Promise 4. That the loaded jobs carry on is part of the account of slots."""
+    for line, reported in history.bad_reloads:
+        if line not in reported:
+            yield f"a mistake on line {line} was reported at {reported}"
+
+
+def _key(record):
+    return f"{record.run}.{record.attempt}"

@@ -1,0 +1,148 @@
+import pytest
+from msgspec.structs import replace
+
+from pycron_cli.cluster import ledger, session
+from pycron_cli.cluster.mirror import Mirror
+from pycron_cli.model.records import Finish, Skip, Start
+from pycron_cli.runtime.attempts.gates import Gates
+from tests.simulation import one_machine, three_nodes
+from tests.simulation.checker import check
+
+FATES = {"success", "failed", "cancelled", "error", "unknown", "overlap", "missed", "paused"}
+
+
+@pytest.mark.parametrize(("world", "more"), [(one_machine, set()), (three_nodes, {"timeout"})])
+def test_the_promises_hold_in_a_hostile_world(world, more):
+    fates = set()
+    for seed in range(150):
+        history = world.World(seed).live()
+        assert check(history) == [], f"seed {seed}"
+        fates |= {r.outcome for r in history.records if isinstance(r, Finish)}
+        fates |= {r.reason for r in history.records if isinstance(r, Skip)}
+    assert fates == FATES | more
+
+
+def no_fence_on_claims(patch):
+    def claim(self, claims):
+        self._joined_at = self.gateway.etcd.keys.get(self._key, (0,))[0]
+        return real(self, claims)
+
+    real = session.Session.claim
+    patch.setattr(session.Session, "claim", claim)
+
+
+def a_lost_reply_means_yes(patch):
+    real = ledger.ClusterLedger.joined
+
+    def joined(self, snapshot, now):
+        for proposal in self._in_flight.values():
+            self._settled.effects += proposal.change.effects
+        real(self, snapshot, now)
+
+    patch.setattr(ledger.ClusterLedger, "joined", joined)
+
+
+def no_guard_on_pools(patch):
+    patch.setattr(Mirror, "write_pool", lambda self, name: None)
+
+
+def a_cut_off_node_keeps_its_runs(patch):
+    patch.setattr(session, "fence_span", lambda lost_after: 1e9)
+
+
+def a_restore_goes_unnoticed(patch):
+    patch.setattr(ledger, "has_lost_changes", lambda found, known: False)
+
+
+def gates_open_before_the_flush(patch):
+    real = Gates.spawned
+
+    def spawned(self, message, now):
+        real(self, message, now)
+        self.awaited_commit = 0
+        for gate in (*self.launched.values(), *self._prepared.values()):
+            gate.commit = 0
+
+    patch.setattr(Gates, "spawned", spawned)
+
+
+def any_setback_is_followed(patch):
+    def rewind(state, now):
+        state.cursor = now
+        return True
+
+    patch.setattr("pycron_cli.engine.entry.rewind", rewind)
+
+
+@pytest.mark.parametrize(
+    ("world", "plant", "complaint"),
+    [
+        (three_nodes, no_fence_on_claims, "has no record"),
+        (three_nodes, a_lost_reply_means_yes, "ran twice"),
+        (three_nodes, no_guard_on_pools, "pool limit"),
+        (three_nodes, a_cut_off_node_keeps_its_runs, "overlap limit"),
+        (three_nodes, a_restore_goes_unnoticed, "ran twice"),
+        (one_machine, gates_open_before_the_flush, "ran "),
+        (one_machine, any_setback_is_followed, "ran twice"),
+    ],
+)
+def test_a_planted_bug_is_caught(monkeypatch, world, plant, complaint):
+    plant(monkeypatch)
+    faults = (fault for seed in range(1000) for fault in check(world.World(seed).live()))
+    assert any(complaint in fault for fault in faults)
+
+
+def first(history, kind, test):
+    return next(each for each in history.records if isinstance(each, kind) and test(each))
+
+
+def start_twice(history):
+    start = first(history, Start, lambda start: start.trigger == "schedule")
+    history.records += [replace(start, run="other"), replace(start, run="third")]
+
+
+def lose_a_skip(history):
+    history.records.remove(first(history, Skip, lambda skip: skip.count > 1))
+
+
+def miscount_a_skip(history):
+    history.records.append(replace(first(history, Skip, lambda skip: skip.count > 1), count=10**6))
+
+
+def lose_a_finish(history):
+    history.records.remove(first(history, Finish, lambda finish: finish.started))
+
+
+def lose_a_result(history):
+    finish = first(history, Finish, lambda finish: finish.outcome == "success")
+    history.records[history.records.index(finish)] = replace(finish, outcome="unknown")
+    history.keepers_lost = 0
+
+
+def start_late(history):
+    history.starts = [
+        (job, replace(start, scheduled="2026-01-01T00:00:00Z"), True)
+        for job, start, _ in history.starts
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (start_twice, "settled too often"),
+        (lose_a_skip, "has no record"),
+        (miscount_a_skip, "covers no timetable"),
+        (lose_a_finish, "ended 0 times"),
+        (lose_a_result, "its result is unknown"),
+        (start_late, "after it was due"),
+        (lambda history: history.executions.append(history.executions[0]), "ran twice"),
+        (lambda history: history.bad_reloads.append((3, [None])), "mistake on line 3"),
+    ],
+)
+def test_the_checker_rejects_a_bad_history(spoil, complaint):
+    worlds = map(one_machine.World, range(99))
+    world = next(w for w in worlds if not (w.clock_goes_back or w.state_may_fail))
+    history = world.live()
+    assert check(history) == []
+    spoil(history)
+    assert any(complaint in fault for fault in check(history))
