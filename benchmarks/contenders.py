@@ -4,6 +4,7 @@ A job is `(fields, command)`, where the fields are second, minute, hour, day and
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -33,6 +34,22 @@ def jobfile(jobs):
 def pycron(folder, jobs):
     (folder / "jobs.toml").write_text(jobfile(jobs))
     return [PYCRON, "run"]
+
+
+@cache
+def baseline_program():
+    """pycron as it was at the git revision in BASELINE."""
+    revision = os.environ["BASELINE"]
+    environment = _ENVIRONMENT.with_name(f".venv-{revision}")
+    if not (environment / "bin/pycron").exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        source = f"git+{_ENVIRONMENT.parent.as_uri()}@{revision}"
+        subprocess.run([environment / "bin/pip", "install", "--quiet", source], check=True)
+    return environment / "bin/pycron"
+
+
+def baseline(folder, jobs):
+    return [baseline_program(), *pycron(folder, jobs)[1:]]
 
 
 def apscheduler(folder, jobs):
@@ -66,3 +83,4 @@ def gated_floor(folder, jobs):
 
 
 SCHEDULERS = [pycron, apscheduler, cronstable] + [supercronic] * bool(shutil.which("supercronic"))
+SCHEDULERS += [baseline] * bool(os.environ.get("BASELINE"))

@@ -9,6 +9,7 @@ from benchmarks.tools import (
     STAMP,
     cpu_seconds,
     distinct_schedules,
+    own_processes,
     percentile,
     report,
     resident_megabytes,
@@ -102,7 +103,7 @@ def load():
                 time.sleep(15)
                 memory[contender.__name__] = resident_megabytes(process.pid)
         report(f"CPU to load {count:,} distinct schedules and run one job", cpu, "s", 2)
-        report(f"Resident memory with {count:,} jobs", memory, "MB")
+        report(f"Memory with {count:,} jobs", memory, "MB")
 
 
 def quiet(folder, jobs):
@@ -127,7 +128,10 @@ def drain_speed(contender, command):
 
 def idle():
     def wake_ups(pid):
-        threads = (f"{pid}/task/{task.name}" for task in Path(f"/proc/{pid}/task").iterdir())
+        tasks = (
+            task for each in own_processes(pid) for task in Path(f"/proc/{each}/task").iterdir()
+        )
+        threads = (task.relative_to("/proc") for task in tasks)
         return sum(status_field(thread, "voluntary_ctxt_switches") for thread in threads)
 
     jobs = [(fields, "true") for fields in distinct_schedules(10)]

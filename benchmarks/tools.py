@@ -58,9 +58,18 @@ def peak_megabytes(command, folder):
     return peak
 
 
+def own_processes(pid):
+    """A scheduler and its keeper, and not its jobs."""
+    keepers = []
+    for child in children(pid):
+        with suppress(OSError):
+            if b"pycron_cli.processes" in Path(f"/proc/{child}/cmdline").read_bytes():
+                keepers.append(child)
+    return [pid, *keepers]
+
+
 def cpu_seconds(pid):
-    """Of the process and its threads, and not of its children."""
-    return time.clock_gettime(~pid << 3 | 2)
+    return sum(time.clock_gettime(~each << 3 | 2) for each in own_processes(pid))
 
 
 def status_field(pid, name):
@@ -74,8 +83,9 @@ def children(pid):
 
 
 def resident_megabytes(pid):
-    """With any helper processes."""
-    return status_field(pid, "VmRSS") / 1000 + sum(map(resident_megabytes, children(pid)))
+    """The proportional set size, which counts once what the processes share."""
+    rollups = (Path(f"/proc/{each}/smaps_rollup").read_text() for each in own_processes(pid))
+    return sum(int(text.partition("\nPss:")[2].split()[0]) for text in rollups) / 1000
 
 
 def stamps(folder, name="stamps"):

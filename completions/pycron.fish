@@ -142,7 +142,7 @@ complete -c pycron -n '__pycron_in pause' -l state-dir -x -a '(__fish_complete_d
 complete -c pycron -n __fish_use_subcommand -a resume -d 'Let paused jobs start again'
 complete -c pycron -n '__pycron_in resume' -a '(__pycron_jobs)'
 complete -c pycron -n '__pycron_in resume' -l all -d 'Every job.'
-complete -c pycron -n '__pycron_in resume' -l reset -d 'Also clear a claim that a fast clock left in the future.'
+complete -c pycron -n '__pycron_in resume' -l reset -d 'Also forget slots that a wrong clock settled in the future.'
 complete -c pycron -n '__pycron_in resume' -l json -d 'Print JSON Lines and nothing else.'
 complete -c pycron -n '__pycron_in resume' -s c -l config -r -F -d 'The jobfile. Else PYCRON_FILE, ./jobs.toml, ~/.config/pycron/jobs.toml.'
 complete -c pycron -n '__pycron_in resume' -l state-dir -x -a '(__fish_complete_directories)' -d 'The state folder. Else PYCRON_STATE_DIR, or one under ~/.local/state/pycron.'

@@ -1,8 +1,11 @@
+import threading
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.harness import Pycron  # noqa: E402
+from tests.support.receiver import Receiver  # noqa: E402
 
 
 @pytest.fixture
@@ -18,3 +21,11 @@ def anywhere(request, pycron):
     if request.param == "portable":
         pycron.env["PYCRON_PORTABLE"] = "1"
     return pycron
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()

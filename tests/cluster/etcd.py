@@ -2,6 +2,8 @@
 
 import base64
 import json
+import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -52,6 +54,20 @@ class Etcd:
         self.members[index].send_signal(signal.SIGKILL)
         self.members[index].wait()
 
+    def back_up(self):
+        """Of every member at one moment, which makes a copy that they all agree on."""
+        self._with_members_down(lambda data, copy: shutil.copytree(data, copy))
+
+    def restore(self):
+        self._with_members_down(lambda data, copy: (shutil.rmtree(data), copy.rename(data)))
+
+    def _with_members_down(self, act):
+        self.__exit__()
+        for index in range(len(self.members)):
+            act(self._folder / f"etcd{index}", self._folder / f"backup{index}")
+            (self._folder / f"etcd{index}.log").unlink()
+        self.__enter__()
+
     def call(self, path, index=0, token=None, **body):
         headers = {"Authorization": token} if token else {}
         request = urllib.request.Request(
@@ -80,9 +96,8 @@ class Etcd:
 
     def _is_ready(self):
         logs = (self._folder / f"etcd{index}.log" for index in range(len(self.urls)))
-        return all(
-            "client requests on" in log.read_text().partition("ready to serve")[2] for log in logs
-        )
+        serving = re.compile("ready to serve.*serving.*client (requests on|traffic)", re.DOTALL)
+        return all(serving.search(log.read_text()) for log in logs)
 
 
 class Proxy:

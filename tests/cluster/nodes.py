@@ -29,7 +29,7 @@ class Nodes(list):
 
     def jobfile(self, jobs):
         endpoints = [f"${{ETCD{n}}}" for n in range(len(self.etcd.ports))]
-        return f'{jobs}\n[cluster]\netcd = {endpoints}\nname = "test"\n'
+        return f'{jobs}\n[cluster]\netcd = {endpoints}\nname = "test"\nlost_after = 2\n'
 
     def start(self, jobs):
         for index, node in enumerate(self):

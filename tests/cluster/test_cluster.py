@@ -9,11 +9,11 @@ import pytest
 
 from tests.cluster.etcd import Etcd
 from tests.cluster.nodes import WITNESS, Nodes
-from tests.e2e.test_alerts import get
 from tests.support import needs
 from tests.support.harness import Pycron, free_port, until
 from tests.support.ledger import faults_in
 from tests.support.needs import ROOT
+from tests.support.receiver import get
 from tests.support.times import at
 
 TICK = f'[jobs.tick]\nevery = "200ms"\n{WITNESS}\n'

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import struct
 import time
 from collections import Counter
 from contextlib import suppress
@@ -186,3 +187,59 @@ def test_the_checker_rejects_a_bad_history():
     )
     assert "settled 0 times" in faults_in(records[::2], ran[::2], {"a": 1})[0]
     assert "no record" in faults_in(records[1:], ran, {"a": 1})[0]
+
+
+def test_nodes_whose_tzdata_differ_run_a_daily_slot_once(tmp_path):
+    """One node's rules put the zone 3 s further east, where real ones differ by an hour."""
+    with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd) as nodes:
+        for node, offset in zip(nodes, (0, 3, 0), strict=True):
+            (node.folder / "zones").mkdir()
+            header = b"TZif" + bytes(16) + struct.pack(">6l", 0, 0, 0, 0, 1, 4)
+            (node.folder / "zones/Odd").write_bytes(
+                header + struct.pack(">lbb", offset, 0, 0) + b"ODD\0"
+            )
+            node.env["PYTHONTZPATH"] = str(node.folder / "zones")
+        due = int(time.time()) + 12
+        schedule = time.strftime("%S %M %H * * *", time.gmtime(due))
+        nodes.start(f'[jobs.daily]\nschedule = "{schedule}"\ntimezone = "Odd"\n{WITNESS}')
+        until(lambda: time.time() > due + 2)
+        assert len(nodes.witnessed()) == len(nodes.records("start")) == 1
+
+
+def test_a_node_that_loses_its_lease_keeps_a_pool_to_one_run(tmp_path):
+    jobs = """
+        [pools]
+        p = 1
+        [jobs.a]
+        pool = "p"
+        command = "mkdir $SHARED/place; trap 'rmdir $SHARED/place; exit 1' TERM; sleep 99 & wait"
+        [jobs.b]
+        pool = "p"
+        command = "[ ! -e $SHARED/place ]"
+    """
+    with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd) as nodes:
+        nodes.start(jobs)
+        nodes[0]("trigger", "a")
+        until((tmp_path / "place").exists)
+        nodes.proxies[0].mode = "cut"
+        nodes[1]("trigger", "b")
+        assert nodes.wait_for("finish", job="b")["outcome"] == "success"
+        assert "cut off" in nodes[0].wait_for("finish", job="a")["detail"]
+        nodes.proxies[0].mode = "open"
+        until(lambda: nodes[2].job_status("a")["last"]["outcome"] == "timeout")
+
+
+def test_a_restore_from_a_backup_repeats_no_slot(tmp_path):
+    with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd) as nodes:
+        nodes.start(f'[jobs.tick]\nevery = {PERIOD}\ncatch_up = "all"\n{WITNESS}')
+        etcd.back_up()
+        nodes.wait_for("finish", len(nodes.records("finish")) + 8)
+        nodes.kill(0)
+        etcd.restore()
+        nodes.revive(0)
+        nodes.wait_for("scheduler", what="cluster_went_back")
+        nodes.wait_for("finish", len(nodes.records("finish")) + 10, timeout=60)
+        until(lambda: nodes[1].job_status("tick")["backlog"] == 0)
+        for node in nodes:
+            node("stop")
+        assert faults_in(nodes.records(), nodes.witnessed(), {"tick": PERIOD}) == []

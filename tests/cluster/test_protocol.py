@@ -49,7 +49,7 @@ POOLED = """
 
 
 def test_a_short_cut_costs_a_run_neither_its_place_nor_its_result():
-    world = world_of(POOLED, duration=10)
+    world = world_of(POOLED, duration=8)
     trigger(world, world.nodes[0], "a")
     world.cut_off(world.nodes[0], 13)  # longer than its lease
     trigger(world, world.nodes[1], "b")

@@ -2,50 +2,15 @@
 
 import email
 import email.policy
-import json
 import signal
 import socket
-import threading
 import time
-import urllib.error
-import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.harness import free_port, json_lines, until
-
-
-class Receiver(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.requests, self.statuses, self.delay = [], [], 0
-        self.address = f"127.0.0.1:{self.server_port}"
-
-    @property
-    def alerts(self):
-        return [body["alert"] for _, body, _ in self.requests]
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        time.sleep(self.server.delay)
-        self.server.requests.append((self.path, body, self.headers))
-        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield server
-        server.shutdown()
+from tests.support.harness import free_port, json_lines, until, worst_delay
+from tests.support.receiver import get
 
 
 def failing_once(notifier, command="echo oops; exit 3"):
@@ -119,7 +84,7 @@ def test_a_failed_delivery_is_tried_again_and_a_redirect_is_a_failure(pycron, re
 
 
 def test_receivers_that_hang_refuse_or_dawdle_delay_nothing_and_no_url_is_logged(pycron, receiver):
-    receiver.delay = 1
+    receiver.delay = 3
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         addresses = {
             "hangs": f"127.0.0.1:{deaf.getsockname()[1]}",
@@ -133,7 +98,11 @@ def test_receivers_that_hang_refuse_or_dawdle_delay_nothing_and_no_url_is_logged
             f'{notifiers}[jobs.a]\nevery = "100ms"\ncommand = "false"\nnotify = {list(addresses)}'
         )
         pycron.wait_for("finish", 30)
+        until(lambda: receiver.alerts)
         assert receiver.alerts == ["failure"] and pycron.notices("alert_failed") == []
+        # A scheduler that waited even for the slow one would lose 30 slots.
+        assert worst_delay(pycron.records("finish")) < 1.5
+        assert sum(each["count"] for each in pycron.records("skip")) < 15
         pycron("stop")
     assert {each["notifier"] for each in pycron.notices("alert_failed")} == {"hangs", "refuses"}
     logged = pycron.read("state/runs.jsonl") + pycron.read("stdout") + pycron.read("stderr")
@@ -157,16 +126,6 @@ def test_a_failed_reload_alerts(pycron, receiver):
     pycron.write("broken")
     pycron("reload", status=2)
     assert until(lambda: receiver.alerts) == ["reload_failed"]
-
-
-def get(port, path):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://127.0.0.1:{port}{path}"
-        ) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
 
 
 def test_prometheus_reads_the_metrics(pycron):
@@ -198,3 +157,61 @@ def test_healthz_fails_when_the_loop_has_stopped_turning(pycron):
         lambda: (answer := get(port, "/healthz"))[0] == 503 and answer[1]
     )
     until(lambda: get(port, "/healthz")[0] == 200)
+
+
+def test_clients_that_trickle_keep_nobody_out_and_are_cut_off(pycron):
+    port = free_port()
+    pycron.run(f'[settings]\nmetrics = "{port}"')
+    clients = [socket.create_connection(("127.0.0.1", port), timeout=20) for _ in range(200)]
+    clients[-1].send(b"GET /hea")
+    assert get(port, "/healthz") == (200, "ok\n")
+    clients[-1].send(b"l")  # so the answer did not wait for its deadline
+
+    def is_cut_off():
+        try:
+            clients[-1].send(b"t")
+        except OSError:
+            return True
+
+    until(is_cut_off)
+
+
+@pytest.mark.parametrize("address", ["ops@", "@example.org", "a@b@c", "a@[", "a..b@c", "a@b."])
+def test_check_refuses_an_address_that_mail_cannot_be_written_to(pycron, address):
+    pycron.write(failing_once(f'mail = "{address}"'))
+    assert "is not a mail address" in pycron("check", status=2).stdout
+
+
+@pytest.mark.parametrize(
+    ("target", "provoke", "record"),
+    [
+        ("runtime.alerts.message.Message.as_json", lambda *_: None, {"what": "alert_failed"}),
+        ("runtime.alerts.delivery.Delivery._ping", lambda *_: None, {"part": "alerts"}),
+        ("runtime.metrics.exposition.Metrics.count", lambda *_: None, {"part": "metrics"}),
+        (
+            "runtime.metrics.exposition.Metrics.collect",
+            lambda _, port: get(port, "/metrics"),
+            {"part": "metrics"},
+        ),
+        (
+            "runtime.control.requests.Requests._names",
+            lambda pycron, _: pycron("pause", "a", status=1),
+            {"part": "request"},
+        ),
+    ],
+)
+def test_a_fault_of_ours_is_contained_and_recorded_once(pycron, target, provoke, record):
+    module, port = "pycron_cli." + target.rsplit(".", 2)[0], free_port()
+    pycron.patch(f"""
+        import sys
+        if "pycron_cli.runtime" in sys.orig_argv:
+            import {module}
+            pycron_cli.{target} = lambda *_: {{}}["s3cret"]
+    """)
+    job = failing_once('command = "true"') + 'every = "100ms"'
+    pycron.run(f"[settings]\nmetrics = {port}\n{job}")
+    provoke(pycron, port)
+    assert "KeyError" in pycron.wait_for("scheduler", **record)["error"]
+    pycron.wait_for("finish", len(pycron.records("finish")) + 5)
+    assert len(pycron.records("scheduler", **record)) == 1
+    assert "s3cret" not in pycron.read("state/runs.jsonl")

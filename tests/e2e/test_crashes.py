@@ -7,7 +7,6 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -79,6 +78,7 @@ def test_random_kills_start_no_slot_twice_and_leave_none_without_a_record(pycron
     until(lambda: pycron.job_status("j0")["backlog"] == 0)
     pycron("stop")
     pycron("run", "--once")
+    until(lambda: not os.listdir(pycron.state / "keepers"))
 
     records = pycron.records()
     assert faults(pycron, **{f"j{n}": 0.1 for n in range(len(policies))}, long=1) == []
@@ -87,9 +87,11 @@ def test_random_kills_start_no_slot_twice_and_leave_none_without_a_record(pycron
         Counter(r["run"] for r in records if r["event"] == e) for e in ("start", "finish")
     )
     assert starts == finishes
-    # A kill between reading the pipe and writing the file can cost the line in hand.
+    assert finish["outcome"] == "success" and pycron.records("finish", outcome="unknown") == []
+    ran = set(pycron.read("witness").splitlines())
+    assert not ran & {f"{r['job']} {r['scheduled']}" for r in pycron.records(outcome="error")}
     lines = list(map(int, pycron("logs", "long", "--run", finish["run"]).stdout.split()))
-    assert lines == sorted(set(lines)) and len(lines) >= pycron.pid_in("count") - 1 - kills // 50
+    assert lines == list(range(1, pycron.pid_in("count") + 1))
     print(
         kills,
         "kills:",
@@ -112,11 +114,7 @@ def test_an_adopted_job_blocks_overlap_and_keeps_its_output(anywhere):
     (anywhere.folder / "go").touch()
     finish = anywhere.wait_for("finish")
     assert anywhere("logs", "held", "--run", start["run"]).stdout == "after\n"
-    kernel = tuple(map(int, os.uname().release.split(".")[:2]))
-    if sys.platform == "linux" and kernel >= (6, 15) and "PYCRON_PORTABLE" not in anywhere.env:
-        assert (finish["outcome"], finish["exit_code"]) == ("failed", 7)
-    else:
-        assert finish["exit_code"] in (None, 7) and finish["outcome"] != "success"
+    assert (finish["outcome"], finish["exit_code"]) == ("failed", 7)
 
 
 def test_an_adopted_jobs_timeout_holds(anywhere):
@@ -159,7 +157,9 @@ def test_a_reused_pid_is_neither_adopted_nor_signalled(anywhere):
     "damage", [lambda data: b"garbage" * 999, lambda data: data[:100] + b"\xff" * 9000]
 )
 def test_corrupt_state_is_set_aside_and_nothing_is_rerun(pycron, damage):
-    pycron.run(f'{TICK}catch_up = "all"\n[jobs.boot]\nschedule = "@reboot"\n{WITNESS}')
+    pycron.write(f'{TICK}catch_up = "all"\n[jobs.boot]\nschedule = "@reboot"\n{WITNESS}')
+    pycron.run_once_after_a_boot()
+    pycron.run()
     pycron.wait_for("finish", 4)
     pycron("stop")
     corrupt(pycron, damage)
@@ -295,10 +295,7 @@ def test_an_unprivileged_user():
     nobody = pwd.getpwnam("nobody")
     pycron = Pycron(Path(tempfile.mkdtemp()))
     os.chown(pycron.folder, nobody.pw_uid, nobody.pw_gid)
-    # Python may live under root's home, so the user keeps the one right to read anywhere.
-    setpriv = needs.program("setpriv", "util-linux")
-    become = [setpriv, f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
-    become += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    become = needs.as_user(nobody.pw_uid)
     pycron.write("""
         [jobs.me]
         command = "id -un"

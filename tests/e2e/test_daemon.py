@@ -168,7 +168,8 @@ def test_once_catches_up_runs_reboot_jobs_once_and_says_what_is_next(pycron):
         catch_up = "all"
         command = "true"
     """)
-    for _ in range(3):
+    pycron.run_once_after_a_boot()
+    for _ in range(2):
         assert "next due at 20" in pycron("run", "--once").stdout
     jobs = [each["job"] for each in pycron.records("finish")]
     assert (jobs.count("boot"), jobs.count("then")) == (1, 1)

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from tests.support import needs
-from tests.support.harness import alive, json_lines, until
+from tests.support.harness import alive, json_lines, until, worst_delay
 from tests.support.times import at
 
 
@@ -282,7 +282,9 @@ def test_a_start_that_hangs_delays_no_other_job(pycron):
         for n in range(3)
     )
     scheduler = pycron.run(stuck + '[jobs.fine]\nevery = "100ms"\ncommand = "true"')
-    pycron.wait_for("finish", 5, job="fine")
+    pycron.wait_for("finish", 15, job="fine")
+    assert worst_delay(pycron.records("finish")) < 1 and len(pycron.records("start")) >= 18
+    assert sum(each["count"] for each in pycron.records("skip", job="fine")) < 10
     assert {each["job"] for each in pycron.records("finish")} == {"fine"}
     pycron("stop", "--now")
     assert scheduler.wait(30) == 0

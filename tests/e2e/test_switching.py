@@ -67,7 +67,7 @@ def test_jobs_see_what_they_saw_under_debians_cron(pycron, imported):
     crontab.write_text(CRONTAB.format(spaces="  ", folder=folder).replace("SHOW", str(show)))
     if imported:
         assert "still runs the original" in pycron("import", crontab, "-o", "jobs.toml").stderr
-    pycron("run", "--once", "jobs.toml" if imported else crontab)
+    pycron.run_once_after_a_boot("jobs.toml" if imported else crontab)
 
     bare = {
         "HOME": home,

@@ -243,7 +243,7 @@ def test_a_fault_in_one_job_is_recorded_once_and_stops_no_other(monkeypatch):
     def due_time(job, slot, seed):
         return slot if job.name == "good" else 1 / 0
 
-    monkeypatch.setattr("pycron_cli.engine.entry.due_time", due_time)
+    monkeypatch.setattr("pycron_cli.engine.slots.due_time", due_time)
     bench = Bench(bad='every = "1m"', good='every = "1m"')
     bench.wait(180, succeed=True)
     (fault,) = (each.body for each in bench.of(Notice) if each.what == "internal_error")

@@ -1,4 +1,3 @@
-import pickle
 import random
 import re
 from pathlib import Path
@@ -109,7 +108,7 @@ def test_at_and_date_limits_are_in_the_jobs_zone():
 
 def test_names_may_be_in_any_script():
     config = config_of('[jobs."बैकअप"]\ncommand = "x"\n[jobs."备份-1"]\ncommand = "x"')
-    assert [each.name for each in pickle.loads(pickle.dumps(config)).jobs] == ["बैकअप", "备份-1"]
+    assert [each.name for each in config.jobs] == ["बैकअप", "备份-1"]
 
 
 def test_every_mistake_is_reported_at_once_with_its_line_and_a_fix():
@@ -240,7 +239,7 @@ def test_includes(tmp_path):
     source = saved(tmp_path, '[settings]\ninclude = ["d/*.toml", "*.toml"]\n[defaults]\nnice = 3')
     saved(tmp_path, '[jobs.b]\ncommand = "x"', "d/b.toml")
     assert [(each.name, each.nice, each.cwd) for each in load(source).jobs] == [
-        ("b", 3, source.folder)
+        ("b", 3, str(tmp_path))
     ]
     saved(tmp_path, '\n[jobs.b]\ncommand = "x"\n[pools]', "d/c.toml")
     twice, section = (each.summary for each in read(source).diagnostics)
@@ -285,3 +284,16 @@ def test_the_docs_name_every_key():
     docs = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     every_key = {*keys.JOB, *keys.SETTINGS, *keys.NOTIFIER, *keys.CLUSTER}
     assert {key for key in every_key if f"`{key}`" not in docs} == set()
+
+
+@pytest.mark.parametrize("secret", ["https://example.org/T0KEN", '@T0KEN"x', "T0KEN * * * *"])
+def test_what_is_logged_of_an_error_quotes_no_value(secret):
+    sections = {
+        "jobs.a": keys.JOB, "settings": keys.SETTINGS, "notifiers.n": keys.NOTIFIER,
+        "cluster": keys.CLUSTER, "pools": ["p"],
+    }  # fmt: skip
+    texts = [f"[{name}]\n{key} = '{secret}'" for name, table in sections.items() for key in table]
+    texts += [f"[jobs.a]\n'{secret}' = 1", f"[jobs.'{secret}']", f"['{secret}']\n" * 2, secret]
+    errors = [found for text in texts for found in reading(text).diagnostics]
+    assert sum("T0KEN" in found.cause.upper() for found in errors) > 15
+    assert [found.summary for found in errors if "T0KEN" in found.summary.upper()] == []

@@ -4,10 +4,11 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from textwrap import dedent
 
@@ -32,6 +33,10 @@ def parent_of(pid):
     return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(pid)]))
 
 
+def worst_delay(finishes):
+    return max(each["delay"] for each in finishes)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -43,7 +48,8 @@ def json_lines(text):
 
 
 class Pycron:
-    def __init__(self, folder, **env):
+    def __init__(self, folder, program=PYCRON, **env):
+        self.program = program
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.file = folder / "jobs.toml"
@@ -61,7 +67,7 @@ class Pycron:
 
     def __call__(self, *arguments, status=0, prefix=(), **options):
         result = subprocess.run(
-            [*prefix, PYCRON, *map(str, arguments)],
+            [*prefix, self.program, *map(str, arguments)],
             **{"capture_output": True, "text": True, "timeout": 60} | self._context() | options,
         )
         if arguments[:1] in (("start",), ("restart",)) and result.returncode == 0:
@@ -81,7 +87,7 @@ class Pycron:
         with open(self.folder / "stdout", "ab") as out, open(self.folder / "stderr", "ab") as err:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
             process = subprocess.Popen(
-                [*prefix, PYCRON, *arguments], **streams | self._context() | options
+                [*prefix, self.program, *arguments], **streams | self._context() | options
             )
         self._processes.append(process)
         return process
@@ -125,14 +131,20 @@ class Pycron:
         until(lambda: len(self.records(event, **fields)) >= count, timeout)
         return self.records(event, **fields)[count - 1]
 
+    def patch(self, code):
+        """Have each of our Python processes run this first."""
+        with open(self.folder / "sitecustomize.py", "a") as file:
+            file.write(dedent(code) + "\n")
+        self.env["PYTHONPATH"] = str(self.folder)
+
     def with_shiftable_clock(self):
         """Returns a function that sets how far ahead the wall clock of our processes is."""
         offset = self.folder / "offset"
-        (self.folder / "sitecustomize.py").write_text(
+        self.patch(
             "import os, time\nreal = time.time\n"
             f"time.time = lambda: real() + float(os.readlink({str(offset)!r}))"
         )
-        self.env |= {"PYTHONPATH": str(self.folder), "PYCRON_PORTABLE": "1"}
+        self.env |= {"PYCRON_PORTABLE": "1"}
 
         def shift(seconds):
             offset.with_suffix(".new").symlink_to(str(seconds))
@@ -140,6 +152,18 @@ class Pycron:
 
         shift(0)
         return shift
+
+    def reboot(self):
+        """To the state, the next start is then in another boot."""
+        with closing(sqlite3.connect(self.state / "state.db")) as database, database:
+            swap = 'CAST(replace(CAST(value AS TEXT), \'"boot":"\', \'"boot":"old\') AS BLOB)'
+            database.execute(f"UPDATE facts SET value = {swap} WHERE kind = 'job'")
+
+    def run_once_after_a_boot(self, *arguments):
+        self("run", "--once", *arguments)
+        if self.notices("boot_awaited"):
+            self.reboot()
+            self("run", "--once", *arguments)
 
     def job_status(self, name):
         return self.json("status", name, status=None)[1]

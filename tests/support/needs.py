@@ -28,6 +28,14 @@ def root():
         lacking("needs root")
 
 
+def as_user(uid):
+    """A prefix. Python may live under root's home, so the user keeps the right to read anywhere."""
+    root()
+    ids = [f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+    rights = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    return [program("setpriv", "util-linux"), *ids, *rights]
+
+
 def namespaces():
     unshare = program("unshare", "util-linux")
     if subprocess.run([unshare, "-pfm", "--mount-proc", "true"], capture_output=True).returncode:

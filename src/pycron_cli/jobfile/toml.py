@@ -10,6 +10,7 @@ from pycron_cli.jobfile.document import Document, KeyPath
 from pycron_cli.jobfile.files import MAX_JOBS, too_many_jobs
 
 _MOST_SYNTAX_ERRORS = 20
+_KEY_AS_TUPLE = re.compile(r"\('(.*)',?\)")
 _LARGEST_REPARSED = 200_000
 
 _STRING = (
@@ -77,7 +78,8 @@ def _report_and_skip(document: Document, text: str, error: tomli.TOMLDecodeError
     line = lines[index]
     alone = len(text) <= _LARGEST_REPARSED and _ASSIGNMENT.match(line) and _parses(lines[:index])
     if alone or not document.damaged:
-        cause = f"not valid TOML: {error.msg[:1].lower()}{error.msg[1:]}"
+        words = _KEY_AS_TUPLE.sub(lambda key: '"' + key[1].replace("', '", ".") + '"', error.msg)
+        cause = f"not valid TOML: {words[:1].lower()}{words[1:]}"
         document.at_line("error", index + 1, cause, _hint(error.msg, line[:1000]))
     return "\n".join([*lines[:index], "", *lines[index + 1 :]]) if alone else None
 

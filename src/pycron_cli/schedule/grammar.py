@@ -70,7 +70,7 @@ def split_fields(text: str) -> list[str]:
     text = text.strip().lower()
     if text.startswith("@"):
         if text not in MACROS:
-            raise InvalidValueError(f"{text} is not a schedule", _macro_hint(text))
+            raise InvalidValueError(f'"{text}" is not a schedule', _macro_hint(text))
         text = MACROS[text]
     fields = text.split()
     if not 5 <= len(fields) <= 7:
@@ -216,7 +216,7 @@ def field_value(field: Field, text: str) -> int:
     if text.isdigit():
         if not field.low <= int(text) <= high:
             raise InvalidValueError(
-                f"{field.name} {text} is out of range", f"use {field.low}-{high}"
+                f'{field.name} "{text}" is out of range', f"use {field.low}-{high}"
             )
         return int(text)
     for number, name in enumerate(field.names, field.low):
