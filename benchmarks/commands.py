@@ -121,7 +121,11 @@ def write_history(folder, records):
                     *head, at, round(rng.random() / 500, 6), round(rng.expovariate(0.2), 6), *ending
                 ),
             ]
-        name = "runs.jsonl" if first + 26_000 >= records else f"runs-{first:09}.jsonl"
+        name = (
+            "runs.jsonl"
+            if first + 26_000 >= records
+            else f"runs-20270101T000000.{first // 1000:06}Z.jsonl"
+        )
         (folder / "state" / name).write_bytes(encode_lines(batch))
 
 

@@ -10,10 +10,11 @@ from benchmarks.tools import (
     PYCRON,
     STAMP,
     distinct_schedules,
+    own_processes,
     report,
+    resident_megabytes,
     running,
     stamps,
-    status_field,
     timed,
     until,
     workspace,
@@ -46,7 +47,7 @@ def interference():
             old_output = folder / "state/output/j1"
             old_output.mkdir()
             for n in range(50_000):
-                (old_output / f"{n}.1.log").write_text("old")
+                (old_output / f"{n:012x}.1.log").write_text("old")
             disturbances = {
                 "nothing": lambda: time.sleep(5),
                 "a reload that changes every job": lambda: [reload(f"echo {n}") for n in range(3)],
@@ -81,11 +82,12 @@ def soak(runs=200_000):
             while marks:
                 time.sleep(0.47)
                 usage = subprocess.run(["du", "-sk", folder / "state"], capture_output=True).stdout
+                pids = own_processes(pid)
                 sample = (
-                    status_field(pid, "VmRSS") / 1000,
-                    len(list(Path(f"/proc/{pid}/fd").iterdir())),
+                    resident_megabytes(pid),
+                    sum(len(list(Path(f"/proc/{each}/fd").iterdir())) for each in pids),
                     subprocess.run(
-                        ["ps", "-o", "stat=", "--ppid", str(pid)], capture_output=True
+                        ["ps", "-o", "stat=", "--ppid", str(pids[-1])], capture_output=True
                     ).stdout.count(b"Z"),
                     int(usage.split()[0]) * 1.024 / 1000,
                 )

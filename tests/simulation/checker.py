@@ -31,7 +31,9 @@ class History:
     timetables: dict = field(default_factory=dict)
     relived: list = field(default_factory=list)  # spans that the clock went back over
     starts: list = field(default_factory=list)  # job, record, and whether time ran smoothly
-    delay_slots: set = field(default_factory=set)  # those of `fixed_delay`, which no calendar has
+    off_calendar: set = field(
+        default_factory=set
+    )  # slots that no timetable owes, as of `fixed_delay`
     bad_reloads: list = field(default_factory=list)  # the spoilt line, and the lines reported
     needless_waits: list = field(default_factory=list)
     held: set = field(
@@ -119,9 +121,9 @@ def _slots(history):
         owed = history.owed.get(name, Counter())
         yield from (f"{name}: the slot at {slot} has no record" for slot in owed - slots)
         for slot in slots - owed:
-            is_delay_slot = (name, slot) in history.delay_slots and slots[slot] == owed[slot] + 1
+            is_off_calendar = (name, slot) in history.off_calendar and slots[slot] == owed[slot] + 1
             if not (
-                is_delay_slot or any(after <= slot <= until for after, until in history.relived)
+                is_off_calendar or any(after <= slot <= until for after, until in history.relived)
             ):
                 yield f"{name}: the slot at {slot} was settled too often"
 

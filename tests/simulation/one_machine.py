@@ -55,7 +55,7 @@ class World:
         self.clock_goes_back, self.state_may_fail = rng.random() < 0.6, rng.random() < 0.15
         self.history = History()
         self.ids = (f"id{n}" for n in count())
-        self.accounts, self.tables = {}, {}
+        self.accounts, self.tables, self.zones = {}, {}, {}
         self.config = self.edit_jobfile()
         self.machine = Machine(self, "node")
         self.machine.mortality = 0.001
@@ -87,9 +87,9 @@ class World:
             lines += [
                 f"{key} = {rng.choice(v)}" for key, v in OPTIONS.items() if rng.random() < 0.35
             ]
-            if self.clock_goes_back:  # the account below cannot follow both at once
-                lines = [line for line in lines if not line.startswith("timezone")]
-            self.tables[name] = lines + ["enabled = false"] * (rng.random() < 0.1)
+            self.tables[name] = self.with_zone(name, lines) + ["enabled = false"] * (
+                rng.random() < 0.1
+            )
         if rng.random() < 0.3:
             doomed = rng.choice(list(self.tables))
             if not any(f'"job{doomed}"' in lines[0] for lines in self.tables.values()):
@@ -102,6 +102,15 @@ class World:
             )
         self.text = text
         return config_of(text)
+
+    def with_zone(self, name, lines):
+        """The account below can follow a change of zone only where the job has settled down."""
+        zone = [line for line in lines if line.startswith("timezone")]
+        old, since = self.zones.get(name, ([], -math.inf))
+        job = self.accounts.get(f"job{name}", Account()).job
+        is_steady = job and job.enabled and job.timetable and self.now - since > 2 * DAY
+        self.zones[name] = (zone if is_steady and not self.clock_goes_back else old, self.now)
+        return [line for line in lines if line not in zone] + self.zones[name][0]
 
     def start(self):
         """Sometimes in 1970, with the right time coming a moment later."""
@@ -262,7 +271,7 @@ class World:
                 self.owe(name, jittered=True)
             if account.job and isinstance(account.job.trigger, FixedDelay):
                 slots = [jobs.next_slot(name), *(run.scheduled for run in jobs.find(name)[1].runs)]
-                self.history.delay_slots |= {(name, slot) for slot in slots}
+                self.history.off_calendar |= {(name, slot) for slot in slots}
         return dict(self.accounts)
 
     # The account of slots.
@@ -286,6 +295,8 @@ class World:
             in_doubt = attempt.prepared and not (keeper and keeper.is_alive)
             if in_doubt and job and job.timetable and slot > frontier:
                 self.accounts[attempt.job] = Account(job, slot, ([slot], owed))
+            elif in_doubt:  # a reload may have come between
+                self.history.off_calendar.add((attempt.job, slot))
 
     def redefine_all(self):
         jobs = {job.name: job for job in self.config.jobs}

@@ -51,6 +51,7 @@ class Node:
         )
         self.has_joined = self.is_sending = False
         self.alarm = math.inf
+        self.machine.mortality = 0
         self.machine.start(self.world.config, ledger_for)
         self.renew_fence(self.world.uptime, [self.machine.own_keeper])
         self.later(0, lambda: (self.machine.turn(), self.join()))

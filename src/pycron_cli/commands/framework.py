@@ -36,11 +36,15 @@ def _untyped(params: list[Parameter]) -> list[Parameter]:
 
 
 class Group(TyperGroup):
+    """The `pycron` command itself."""
+
     def get_params(self, ctx: Context) -> list[Parameter]:
         return _untyped(super().get_params(ctx))
 
 
 class Command(TyperCommand):
+    """One subcommand, whose errors become messages."""
+
     def get_params(self, ctx: Context) -> list[Parameter]:
         return _untyped(super().get_params(ctx))
 

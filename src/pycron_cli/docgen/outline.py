@@ -10,18 +10,24 @@ Kind = Literal["job", "file", "folder"]
 
 
 class Value(NamedTuple):
+    """An argument, or an option's value."""
+
     metavar: str
     kinds: tuple[Kind, ...]
     words: tuple[str, ...]
 
 
 class Flag(NamedTuple):
+    """One option."""
+
     names: tuple[str, ...]
     value: Value | None
     help: str
 
 
 class Outline(NamedTuple):
+    """One command."""
+
     name: str
     paragraphs: list[str]
     example: str

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from pycron_cli.engine.agenda import Agenda
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.cursor import FAR
 from pycron_cli.engine.entry import Entry
 from pycron_cli.engine.job_events import Unconfirmed, apply
 from pycron_cli.engine.recovery import doubt_all_until, take_as_started
+from pycron_cli.engine.roster import Roster
 from pycron_cli.engine.view import EngineView
 from pycron_cli.model import events, notices
 from pycron_cli.model.effects import (
@@ -27,11 +26,7 @@ from pycron_cli.model.events import Event, JobEvent, Requested
 from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.model.records import Start, notice
-from pycron_cli.model.schedules import StoredSchedule, command_checksum
 from pycron_cli.model.state import JobState
-from pycron_cli.schedule.zone import UNNAMED, UTC_ZONE, zone_named
-
-_REMEMBERED_FOR = 3 * 3600.0  # a removed job, in case it comes back as the clock goes back
 
 
 class Engine:
@@ -48,13 +43,10 @@ class Engine:
     ) -> None:
         """`seed` fixes the jitter, and `lead` is how long before a slot to ask for a `Prepare`."""
         self._context = Context(node, seed, boot, new_id)
-        self._clustered = clustered
         self._entries: dict[str, Entry] = {}
         self._agenda = Agenda(self._context, self._entries, lead)
         self._unconfirmed = Unconfirmed()
-        self._wanted: list[str] = []
-        self._schedules: list[tuple[str, StoredSchedule]] = []
-        self._forgotten: list[str] = []
+        self._roster = Roster(self._context, self._entries, self._agenda, clustered)
         self.view = EngineView(self._entries)
 
     def handle(self, event: Event, now: float) -> None:  # noqa: C901 - a flat table
@@ -75,11 +67,11 @@ class Engine:
                 self._context.lost_after = lost_after
                 self._agenda.queue.max_parallel, self._agenda.queue.pools = max_parallel, pools
             case events.JobsLoaded():
-                self._load(event, now)
+                self._roster.load(event, now)
             case events.JobRemoved():
-                self._remove(event, now)
+                self._roster.remove(event, now)
             case events.RemovedJobsExpired():
-                self._forget_removed(now)
+                self._roster.forget_removed(self._unconfirmed, now)
             case events.RunFound():
                 self._recover(event, now)
             case events.SchedulerStarted():
@@ -91,7 +83,7 @@ class Engine:
             case events.WasAbsent(since, cause):
                 self._context.was_absent(since, now, cause)
             case events.StateDeleted():
-                self._store_again()
+                self._roster.store_again()
             case events.Withdrawn(request):
                 self._unconfirmed.withdraw(request)
             case _:
@@ -100,13 +92,13 @@ class Engine:
     def decide(self, now: float) -> Decision:
         """Settle all that is due. Commit each change's state before acting on its effects."""
         self._agenda.settle(now)
-        context = self._context
+        context, roster = self._context, self._roster
         changes = [self._change(name, effects) for name, effects in context.changed.items()]
         decision = Decision(
-            changes, context.effects, self._wanted, self._schedules, self._forgotten
+            changes, context.effects, roster.wanted, roster.schedules, roster.forgotten
         )
         context.changed, context.effects = {}, []
-        self._wanted, self._schedules, self._forgotten = [], [], []
+        roster.wanted, roster.schedules, roster.forgotten = [], [], []
         return decision
 
     def next_wake(self) -> float:
@@ -121,92 +113,11 @@ class Engine:
             name, entry.state, effects, entry.shared, entry.job.pool if launches else None
         )
 
-    def _store_again(self) -> None:
-        for name, entry in self._entries.items():
-            self._schedules.append((name, StoredSchedule.of(entry.job, entry.key)))
-            if not entry.shared:
-                entry.changed()
-
-    def _local_entries(self) -> list[Entry]:
-        return [entry for entry in self._entries.values() if not entry.shared]
-
-    # The jobfile.
-
-    def _load(self, event: events.JobsLoaded, now: float) -> None:
-        schedules = {}
-        for order, job in enumerate(event.jobs, event.position):
-            known, state = self._entries.get(job.name), event.states.get(job.name)
-            before = known.key if known else state.schedule_key if state else None
-            entry = self._put(job, state, event.schedules.get(job.name), now)
-            entry.order, entry.removed = order, False
-            if entry.key != before:
-                schedules[job.name] = job.when if job.enabled else "disabled"
-        if schedules:
-            self._context.effects.append(notice(now, notices.Schedules(schedules)))
-
-    def _put(
-        self, job: Job, state: JobState | None, stored: StoredSchedule | None, now: float
-    ) -> Entry:
-        if entry := self._entries.get(job.name):
-            if job != entry.job or entry.removed:
-                self._agenda.advance(entry, now)
-                entry.redefine(job, now)
-                self._schedules.append((job.name, StoredSchedule.of(job, entry.key)))
-        else:
-            shared = self._clustered and not job.runs_on_every_node
-            entry = Entry(self._context, job, state or JobState(), shared, now)
-            self._entries[job.name] = entry
-            self._wanted += [job.name] * shared
-            self._compare_with_stored(entry, stored)
-        self._agenda.add(entry)
-        return entry
-
-    def _compare_with_stored(self, entry: Entry, stored: StoredSchedule | None) -> None:
-        job = entry.job
-        if stored and stored.key != entry.key:
-            timetable = stored.timetable(lambda n: job.zone if n == UNNAMED else zone_named(n))
-            entry.earlier = (stored.key, timetable) if timetable else None
-        if not stored or (stored.key, stored.command) != (entry.key, command_checksum(job)):
-            self._schedules.append((job.name, StoredSchedule.of(job, entry.key)))
-
     def _rename(self, old: str, job: Job, now: float) -> None:
-        """Its runs stay with the old name, which has settled all its slots."""
+        self._roster.rename(old, job, now)
         before = self._entries[old]
-        self._agenda.advance(before, now)
-        state = replace(before.state, runs=())
-        if not before.shared:
-            before.state.backlog, before.state.cursor = (), max(state.cursor, now)
-        self._remove(events.JobRemoved(old), now)
-        if known := self._entries.get(job.name):  # it has had this name before
-            state.runs, state.cursor = known.state.runs, max(state.cursor, known.state.cursor)
-        entry = self._put(job, state, None, now)
-        entry.removed = False
-        if not entry.shared:
-            entry.state, entry.aimed_from = state, None
-            entry.changed()
-        elif state.pause:
-            self._submit(events.Paused(job.name, state.pause.until), now)
-        self._context.effects.append(notice(now, notices.Schedules({job.name: job.when})))
-
-    def _remove(self, event: events.JobRemoved, now: float) -> None:
-        """The entry stays, switched off: it may have a run going, or come back."""
-        if known := self._entries.get(event.job):
-            job = replace(known.job, enabled=False, retries=0)
-        else:
-            job = Job(event.job, "", "/", UTC_ZONE, enabled=False)
-            job = replace(job, scope="cluster" if event.shared else "node")
-        self._put(job, event.state, event.schedule, now).removed = True
-
-    def _forget_removed(self, now: float) -> None:
-        """Drop removed jobs whose slots no clock step could bring round again."""
-        for name, entry in list(self._entries.items()):
-            state = entry.state
-            if entry.removed and state.cursor < now - _REMEMBERED_FOR:
-                undecided = name in self._context.changed or name in self._unconfirmed
-                if not (state.runs or state.backlog or undecided):
-                    del self._entries[name]
-                    self._agenda.forget(name)
-                    self._forgotten.append(name)
+        if before.shared and before.state.pause:  # etcd has yet to hear of the new name
+            self._submit(events.Paused(job.name, before.state.pause.until), now)
 
     # The scheduler and its clock.
 
@@ -215,7 +126,7 @@ class Engine:
         context.was_absent(-math.inf, now, "down")
         context.is_boot = event.is_boot
         context.horizon = now if event.once else math.inf
-        for entry in self._local_entries():
+        for entry in self._roster.local_entries():
             if entry.job.name in event.once_shared:  # other nodes ran its slots
                 entry.state.cursor = max(entry.state.cursor, now)
                 entry.changed()
@@ -237,12 +148,12 @@ class Engine:
         self._context.effects.append(notice(now, notices.ClockStep(round(seconds, 3))))
         if seconds > 0:
             self._context.was_absent(now - seconds - 1, now, "asleep")
-        for entry in self._local_entries():
+        for entry in self._roster.local_entries():
             entry.shift_spans(seconds)
         self._meet_clock(now)
 
     def _meet_clock(self, now: float) -> None:
-        entries = self._local_entries()
+        entries = self._roster.local_entries()
         seen = max((entry.state.cursor for entry in entries if entry.job.timetable), default=0)
         for entry in entries:
             entry.meet_clock(now)
@@ -257,7 +168,7 @@ class Engine:
 
     def _recover(self, event: events.RunFound, now: float) -> None:
         if event.job not in self._entries:
-            self._remove(events.JobRemoved(event.job), now)
+            self._roster.remove(events.JobRemoved(event.job), now)
         entry, run = self._entries[event.job], event.run
         if not entry.shared:
             take_as_started(entry, event, now)

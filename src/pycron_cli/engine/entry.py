@@ -63,6 +63,7 @@ class Entry(Slots):
         if state.frozen_until and now < state.frozen_until:
             return
         state.frozen_until = None
+        state.catch_up_at = state.catch_up_at if self.job.jitter else None
         self._check_cursor(now)
         is_clock_unset = now < EARLIEST <= state.cursor  # so who knows what has been missed
         if (state.schedule_key != self.key or not self.key) and not is_clock_unset:

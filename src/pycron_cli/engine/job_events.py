@@ -63,7 +63,7 @@ class Unconfirmed:
         self._applied: defaultdict[str, list[JobEvent | Requested]] = defaultdict(list)
         self._waiting: defaultdict[str, list[JobEvent | Requested]] = defaultdict(list)
 
-    def __contains__(self, job: str) -> bool:
+    def __contains__(self, job: object) -> bool:
         return job in self._applied or job in self._waiting
 
     def add(self, job: str, event: JobEvent | Requested) -> None:

@@ -39,10 +39,10 @@ def doubt_all_until(entry: Entry, until: float, now: float) -> None:
     _miss_slots(entry, until, now)
     state.cursor = max(state.cursor, until, *(end for _, end in state.ahead))
     state.since, state.gaps, state.ahead = 0.0, (), ()  # the clock may have gone back meanwhile
-    entry.note_offset(entry.settled_timetable)
+    state.offset = None  # and so may the zone have changed
     entry.drop_backlog(len(state.backlog), now, "unsaved")
     for run in state.runs_in("booked", "waiting", "retrying"):
-        if run.due <= until:
+        if run.phase != "booked" or run.due <= until:
             run.phase = "running"
             entry.give_up(run, Exit(detail="the state could not be saved when it was due"), now)
     if state.idle_since is not None:

@@ -22,6 +22,8 @@ _ONLY_IN_JOBFILES = re.compile(r"\?|lw?|[0-9]+w|[0-9]l|[0-9]+/[0-9]+")
 
 
 class Translation(NamedTuple):
+    """One of cron's time fields, in our own grammar."""
+
     schedule: str | None  # None when cron would never have run the line
     notes: list[str]  # where it had to be rewritten
 

@@ -43,6 +43,8 @@ def parse_crontab(path: str, text: str, system: bool, in_folder: bool = False) -
 
 
 class _Parser:
+    """Reads one crontab, a line at a time."""
+
     def __init__(self, path: str, text: str, system: bool, prefix: str) -> None:
         self._places: dict[KeyPath, int] = {}
         self._document = Document(path, text, lambda: self._places)

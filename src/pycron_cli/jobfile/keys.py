@@ -13,6 +13,8 @@ from pycron_cli.schedule.zone import zone_named
 
 
 class Key(NamedTuple):
+    """How one key's value is read, and what it means."""
+
     read: read.Reader[Any]
     meaning: str
 

@@ -27,6 +27,8 @@ SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
 
 
 class Reading(NamedTuple):
+    """A jobfile that has been read, with its files and their diagnostics."""
+
     config: Config  # sound only if there are no errors
     documents: list[Document]
     homes: dict[str, Document]  # where each job is defined
@@ -74,6 +76,8 @@ def read_again(config: Config, texts: Mapping[str, str]) -> Reading:
 
 
 class _Reader:
+    """Reads one jobfile and its includes."""
+
     def __init__(
         self, source: Source, to_run: bool, drafts: Mapping[str, str], only_drafts: bool = False
     ) -> None:

@@ -12,6 +12,8 @@ _MOST_SUGGESTIONS = 20
 
 
 class Names:
+    """The names of one kind of thing that a jobfile defines."""
+
     def __init__(self, kind: str, known: Collection[str], definition: str) -> None:
         self._kind = kind
         self._known = known

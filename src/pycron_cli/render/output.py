@@ -15,6 +15,8 @@ _LONGEST_HELD = 1 << 16
 
 
 class OutputPrinter:
+    """Prints a job's output as text, as its exact bytes, or as JSON."""
+
     def __init__(self, job: str, raw: bool, json: bool) -> None:
         self.bytes_printed = 0
         self._job, self._raw, self._json = job, raw, json

@@ -13,6 +13,8 @@ DISORDER = 86400.0
 
 
 class Query(NamedTuple):
+    """Which records are wanted."""
+
     job: str | None = None
     since: float = -math.inf
     until: float = math.inf

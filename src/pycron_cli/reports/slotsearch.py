@@ -20,11 +20,15 @@ class Era(NamedTuple):
 
 
 class Background(NamedTuple):
+    """What the scheduler's own records say about a job and a time."""
+
     eras: list[Era]  # oldest first
     stopped: Notice | None  # the last word of a scheduler before the time, if it was a stop
 
 
 class Found(NamedTuple):
+    """A slot and its records."""
+
     slot: float | None
     records: list[Record]  # oldest first
 
@@ -84,6 +88,8 @@ def _scheduled_around(job: Job | None, time: float, since: float) -> list[float]
 
 
 class _Search:
+    """Keeps the slot that is nearest a time, of those that it is offered."""
+
     def __init__(self, time: float, past_only: bool) -> None:
         self.slot: float | None = None
         self.distance = math.inf

@@ -62,6 +62,8 @@ class Spread:
 
 
 class JobStats:
+    """One job's figures."""
+
     def __init__(self) -> None:
         self.runs = self.successes = self.skipped = 0
         self.durations = Spread()

@@ -19,6 +19,8 @@ class Track:
 
 
 class Timeline:
+    """Every job over a span of time."""
+
     def __init__(self, jobs: Iterable[str], start: float, end: float, slices: int) -> None:
         self.start, self.end, self.slices = start, end, slices
         self.slice_length = (end - start) / slices

@@ -20,6 +20,8 @@ _OUTPUT_BYTES, _OUTPUT_LINES = 2000, 10
 
 
 class Subject(NamedTuple):
+    """The job that is asked about."""
+
     name: str
     job: Job | None  # None when the jobfile no longer has it, or cannot be read
     state: JobState
@@ -29,6 +31,8 @@ class Subject(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """What became of one slot."""
+
     slot: float | None
     fate: str  # an outcome, a skip's reason, a run's phase, `upcoming`, `unsettled` or `none`
     preface: list[str]  # why there was no slot at the very time that was asked about
@@ -45,6 +49,8 @@ def explain(history: History, subject: Subject, time: float | None, now: float) 
 
 
 class _Explainer:
+    """Works out one explanation."""
+
     def __init__(self, history: History, subject: Subject, time: float, now: float) -> None:
         self._history, self._subject, self._time, self._now = history, subject, time, now
         self._job, self._state = subject.job, subject.state

@@ -13,11 +13,9 @@ from msgspec.structs import replace
 from pycron_cli import __version__
 from pycron_cli.engine import Engine
 from pycron_cli.model import events, notices
-from pycron_cli.model.control import SchedulerView
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.model.ledger import Ledger
-from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.processes import protocol
 from pycron_cli.runtime.alerts.delivery import Delivery
 from pycron_cli.runtime.attempts.dispatch import Dispatcher
@@ -41,6 +39,7 @@ from pycron_cli.runtime.recovery import pauses_in, recover
 from pycron_cli.runtime.reload.compiled import CompiledJobfile
 from pycron_cli.runtime.reload.reloader import Reloader
 from pycron_cli.runtime.scheduler import Scheduler
+from pycron_cli.runtime.status import Status
 from pycron_cli.runtime.turn import Turn
 from pycron_cli.store.database import Database, Saved
 from pycron_cli.store.folder import StateFolder
@@ -74,7 +73,7 @@ class Service:
     ) -> None:
         config, helpers = jobfile.config, Helpers(reaper)
         self._plan, self._lock, self._reaper, self._first_jobfile = plan, lock, reaper, jobfile
-        self._since, self._node = time.time(), node_name(config)
+        self._node = node_name(config)
         self._systemd = Systemd()
         self._etcd: EtcdClient | None = None
         self._meta: dict[str, bytes] = {}
@@ -90,7 +89,7 @@ class Service:
         jobs = self._engine.view
 
         self._writer = Writer()
-        self._console = Console(plan.mode, self._writer)
+        self._console = Console(plan.mode, self._writer, driver.note)
         self._disk = DiskMonitor(journal, self._log, driver.note)
         self._flusher = Flusher(journal, self._database, driver.turn)
         self._sweeper = Sweeper(folder, driver, helpers)
@@ -102,13 +101,17 @@ class Service:
             config, plan.jobfile, driver, jobs, helpers, self._console, self._configure
         )
         self._delivery = Delivery(config, self._node, jobs.job, History(folder), helpers, driver)
-        self._monitor = Monitor(jobs, driver, self._troubles)
         self._lifecycle = Lifecycle(
             plan, driver, self._attempts, helpers, self._systemd, self._cancel_revival
         )
+        self._status = status = Status(
+            plan, self._node, jobs, self._attempts, self._reloader, self._lifecycle, self._disk,
+            journal.try_commit,
+        )  # fmt: skip
+        self._monitor = Monitor(jobs, driver, status.troubles)
         requests = Requests(
-            driver, jobs, self._lifecycle, self._describe, self._reloader.reload,
-            self._flusher.flush, self._obstacle,
+            driver, jobs, self._lifecycle, status.describe, self._reloader.reload,
+            self._flusher.flush, status.obstacle,
         )  # fmt: skip
         self._server = ControlServer(folder, requests.answer)
 
@@ -129,11 +132,11 @@ class Service:
         self._meta, ledger = saved.meta, await self._open_ledger(saved)
         self._monitor.serve(self._reloader.config.settings.metrics)
         await self._server.bind()
+        self._arrange_revival(deaths)  # before the keeper that revived us stands down
         await self._recover(saved, deaths, failure)
         self._database.reserve(self._journal.room)
-        self._arrange_revival(deaths)
         self._handle_signals()
-        driver.observe("console", self._show)
+        driver.observe("console", self._console.observe)
         driver.observe("disk", self._look_after_disk)
         driver.observe("alerts", self._delivery.observe)
         driver.observe("metrics", self._monitor.observe)
@@ -157,15 +160,10 @@ class Service:
         from pycron_cli.runtime.membership import join_cluster
 
         ledger, self._etcd = await join_cluster(
-            config.cluster,
-            config,
-            saved,
-            self._journal,
-            local,
-            self._engine.view,
-            self._driver,
+            config.cluster, config, saved, self._journal, local, self._engine.view, self._driver,
             self._keepers.set_fence,
-        )
+        )  # fmt: skip
+        self._status.cluster = self._etcd
         return ledger
 
     async def _recover(self, saved: Saved, deaths: int, failure: JobfileError | None) -> None:
@@ -245,17 +243,6 @@ class Service:
             )
         write_identity(self._folder, Identity.of(plan.source.path, settings.name))
 
-    def _show(self, turn: Turn) -> None:
-        if turn.records:
-            self._console.show(turn.records)
-        if self._writer.dropped and self._writer.has_caught_up:
-            self._report_dropped_lines()
-
-    def _report_dropped_lines(self) -> None:
-        if self._writer.dropped:
-            self._driver.note(notices.OutputDropped(self._writer.dropped))
-            self._writer.dropped = 0
-
     def _look_after_disk(self, turn: Turn) -> None:
         self._flusher.after_turn(self._attempts.awaited_commit, turn.wake)
         self._disk.check()
@@ -300,36 +287,6 @@ class Service:
             write_identity(self._folder, Identity.of(self._plan.source.path, name))
             self._driver.note(notices.StateRestored(error="files in the state folder were deleted"))
 
-    def _troubles(self) -> list[str]:
-        now = time.time()
-        waiting = self._engine.view.waiting_for_clock(now)
-        clock = clock_behind_phrase(max(waiting) - now, len(waiting)) if waiting else None
-        return list(
-            filter(None, (self._disk.trouble, self._etcd.trouble if self._etcd else None, clock))
-        )
-
-    def _obstacle(self, jobs: list[str]) -> str | None:
-        if self._etcd and any(map(self._engine.view.is_shared, jobs)):
-            return self._etcd.trouble
-        trouble = self._journal.try_commit()
-        return trouble and f"nothing was done, as it could not be stored: {trouble}"
-
-    async def _describe(self) -> SchedulerView:
-        return SchedulerView(
-            pid=os.getpid(),
-            version=__version__,
-            node=self._node,
-            since=self._since,
-            daemon=self._plan.is_daemon,
-            source=self._plan.source,
-            file_changed=await self._reloader.file_changed(),
-            jobs=len(self._engine.view),
-            running=len(self._attempts.running()),
-            stopping=self._lifecycle.is_stopping,
-            troubles=tuple(filter(None, (*self._troubles(), self._reloader.trouble))),
-            cluster=self._etcd.view() if self._etcd else None,
-        )
-
     # Stopping.
 
     async def _shut_down(self) -> None:
@@ -344,9 +301,7 @@ class Service:
         if plan.once:
             await self._sweeper.sweep()
         await self._server.let_replies_out()
-        await self._writer.flush()
-        self._writer.abandon()
-        self._report_dropped_lines()
+        await self._console.account_for_all()
         next_due = self._engine.view.next_due() if plan.once else UNSET
         driver.note(notices.Stopped(lifecycle.successor is not None, next_due))
         driver.turn()

@@ -84,6 +84,8 @@ def month_shape(year: int, month: int) -> tuple[int, int, int]:
 
 
 class Cron(Struct, frozen=True, gc=False):
+    """One cron expression."""
+
     text: str
     seconds: int
     minutes: int

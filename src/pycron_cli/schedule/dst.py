@@ -10,6 +10,8 @@ from pycron_cli.schedule.zone import DAY, Shift, wall_datetime
 
 
 class Effect(NamedTuple):
+    """What one change of the clocks does to a job's slots."""
+
     kind: Literal["moved", "skipped", "once", "twice"]
     at: float  # the shift, or for a repeated time its first pass
     wall: float  # the first scheduled wall time that it touches

@@ -7,6 +7,8 @@ _MOST_CANDIDATES = 2000
 
 
 class InvalidValueError(ValueError):
+    """A value cannot be used, for this cause and with this fix."""
+
     def __init__(self, cause: str, fix: str = "") -> None:
         super().__init__(f"{cause}; {fix}" if fix else cause)
         self.cause = cause

@@ -35,6 +35,8 @@ DAY_NAMES = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "
 
 
 class Field(NamedTuple):
+    """One field of a cron expression, and the values that it takes."""
+
     name: str
     low: int
     high: int

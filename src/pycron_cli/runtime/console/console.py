@@ -2,17 +2,18 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 from zlib import crc32
 
 import msgspec
 
-from pycron_cli.model.notices import Schedules
+from pycron_cli.model.notices import OutputDropped, Schedules
 from pycron_cli.model.phrases import mark, phrase, tone
 from pycron_cli.model.records import Notice, Record, encode_lines, output_events
 from pycron_cli.model.text import printable, printable_bytes
 from pycron_cli.runtime.console.writer import Writer
+from pycron_cli.runtime.turn import Turn
 
 # `notices` is the daemon's: only what the scheduler says about itself.
 Mode = Literal["text", "json", "notices"]
@@ -25,16 +26,33 @@ _JOB_COLOURS = ("36", "35", "34", "96", "95", "94")
 class Console:
     """Puts records and output into lines of text or JSON."""
 
-    def __init__(self, mode: Mode, writer: Writer) -> None:
+    def __init__(self, mode: Mode, writer: Writer, note: Callable[[OutputDropped], None]) -> None:
         self.mode = mode
-        self._writer = writer
+        self._writer, self._note = writer, note
         self._colour = os.isatty(1) and not os.environ.get("NO_COLOR")
         self._width = 0
 
     def make_room_for(self, names: Iterable[str]) -> None:
         self._width = min(max([self._width, *map(_cells, names)]), _WIDEST_NAME)
 
-    def show(self, records: list[Record]) -> None:
+    def observe(self, turn: Turn) -> None:
+        if turn.records:
+            self._show(turn.records)
+        if self._writer.dropped and self._writer.has_caught_up:
+            self._report_dropped_lines()
+
+    async def account_for_all(self) -> None:
+        """Before the last record: each line so far is either written, or counted as dropped."""
+        await self._writer.flush()
+        self._writer.abandon()
+        if self._writer.dropped:
+            self._report_dropped_lines()
+
+    def _report_dropped_lines(self) -> None:
+        self._note(OutputDropped(self._writer.dropped))
+        self._writer.dropped = 0
+
+    def _show(self, records: list[Record]) -> None:
         if self.mode == "json":
             self._writer.put(encode_lines(records))
         elif shown := [record for record in records if self._is_shown(record)]:

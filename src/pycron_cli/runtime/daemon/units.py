@@ -36,7 +36,7 @@ ExecReload=/bin/kill -HUP $MAINPID
 {variables}Restart=on-failure
 RestartSec=2
 WatchdogSec=60
-# Jobs outlive a crash of the scheduler, and the next one adopts them.
+# Jobs and their keeper outlive a crash of the scheduler, and the next one takes them over.
 KillMode=process
 OOMPolicy=continue
 # A stop waits for running jobs. Set shutdown_timeout in the jobfile to bound it.

@@ -1,0 +1,113 @@
+"""Jobs coming into the engine, changing, and leaving it."""
+
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from pycron_cli.engine.agenda import Agenda
+from pycron_cli.engine.context import Context
+from pycron_cli.engine.entry import Entry
+from pycron_cli.model import events, notices
+from pycron_cli.model.job import Job
+from pycron_cli.model.records import notice
+from pycron_cli.model.schedules import StoredSchedule, command_checksum
+from pycron_cli.model.state import JobState
+from pycron_cli.schedule.zone import UNNAMED, UTC_ZONE, zone_named
+
+_REMEMBERED_FOR = 3 * 3600.0  # a removed job, in case it comes back as the clock goes back
+
+
+class Roster:
+    """Keeps an entry for each job, and notes what the ledger must fetch, store or delete."""
+
+    def __init__(
+        self, context: Context, entries: dict[str, Entry], agenda: Agenda, clustered: bool
+    ) -> None:
+        self.wanted: list[str] = []
+        self.schedules: list[tuple[str, StoredSchedule]] = []
+        self.forgotten: list[str] = []
+        self._context, self._entries, self._agenda = context, entries, agenda
+        self._clustered = clustered
+
+    def local_entries(self) -> list[Entry]:
+        return [entry for entry in self._entries.values() if not entry.shared]
+
+    def store_again(self) -> None:
+        for name, entry in self._entries.items():
+            self.schedules.append((name, StoredSchedule.of(entry.job, entry.key)))
+            if not entry.shared:
+                entry.changed()
+
+    def load(self, event: events.JobsLoaded, now: float) -> None:
+        schedules = {}
+        for order, job in enumerate(event.jobs, event.position):
+            known, state = self._entries.get(job.name), event.states.get(job.name)
+            before = known.key if known else state.schedule_key if state else None
+            entry = self._put(job, state, event.schedules.get(job.name), now)
+            entry.order, entry.removed = order, False
+            if entry.key != before:
+                schedules[job.name] = job.when if job.enabled else "disabled"
+        if schedules:
+            self._context.effects.append(notice(now, notices.Schedules(schedules)))
+
+    def _put(
+        self, job: Job, state: JobState | None, stored: StoredSchedule | None, now: float
+    ) -> Entry:
+        if entry := self._entries.get(job.name):
+            if job != entry.job or entry.removed:
+                self._agenda.advance(entry, now)
+                entry.redefine(job, now)
+                self.schedules.append((job.name, StoredSchedule.of(job, entry.key)))
+        else:
+            shared = self._clustered and not job.runs_on_every_node
+            entry = Entry(self._context, job, state or JobState(), shared, now)
+            self._entries[job.name] = entry
+            self.wanted += [job.name] * shared
+            self._compare_with_stored(entry, stored)
+        self._agenda.add(entry)
+        return entry
+
+    def _compare_with_stored(self, entry: Entry, stored: StoredSchedule | None) -> None:
+        job = entry.job
+        if stored and stored.key != entry.key:
+            timetable = stored.timetable(lambda n: job.zone if n == UNNAMED else zone_named(n))
+            entry.earlier = (stored.key, timetable) if timetable else None
+        if not stored or (stored.key, stored.command) != (entry.key, command_checksum(job)):
+            self.schedules.append((job.name, StoredSchedule.of(job, entry.key)))
+
+    def rename(self, old: str, job: Job, now: float) -> None:
+        """Its runs stay with the old name, which has settled all its slots."""
+        before = self._entries[old]
+        self._agenda.advance(before, now)
+        state = replace(before.state, runs=())
+        if not before.shared:
+            before.state.backlog, before.state.cursor = (), max(state.cursor, now)
+        self.remove(events.JobRemoved(old), now)
+        if known := self._entries.get(job.name):  # it has had this name before
+            state.runs, state.cursor = known.state.runs, max(state.cursor, known.state.cursor)
+        entry = self._put(job, state, None, now)
+        entry.removed = False
+        if not entry.shared:
+            entry.state, entry.aimed_from = state, None
+            entry.changed()
+        self._context.effects.append(notice(now, notices.Schedules({job.name: job.when})))
+
+    def remove(self, event: events.JobRemoved, now: float) -> None:
+        """The entry stays, switched off: it may have a run going, or come back."""
+        if known := self._entries.get(event.job):
+            job = replace(known.job, enabled=False, retries=0)
+        else:
+            job = Job(event.job, "", "/", UTC_ZONE, enabled=False)
+            job = replace(job, scope="cluster" if event.shared else "node")
+        self._put(job, event.state, event.schedule, now).removed = True
+
+    def forget_removed(self, undecided: Container[str], now: float) -> None:
+        """Drop removed jobs whose slots no clock step could bring round again."""
+        for name, entry in list(self._entries.items()):
+            state = entry.state
+            if entry.removed and state.cursor < now - _REMEMBERED_FOR:
+                is_busy = name in self._context.changed or name in undecided
+                if not (state.runs or state.backlog or is_busy):
+                    del self._entries[name]
+                    self._agenda.forget(name)
+                    self.forgotten.append(name)
