@@ -140,7 +140,7 @@ def start_late(history):
     ],
 )
 def test_the_checker_rejects_a_bad_history(spoil, complaint):
-    worlds = map(one_machine.World, range(99))
+    worlds = map(one_machine.World, range(999))
     histories = (w.live() for w in worlds if not (w.clock_goes_back or w.state_may_fail))
     history = next(each for each in histories if len(each.executions) > 50)
     assert check(history) == []

@@ -218,7 +218,7 @@ def field_value(field: Field, text: str) -> int:
     if text.isdigit():
         if not field.low <= int(text) <= high:
             raise InvalidValueError(
-                f'{field.name} "{text}" is out of range', f"use {field.low}-{high}"
+                f"{field.name} {text} is out of range", f"use {field.low}-{high}"
             )
         return int(text)
     for number, name in enumerate(field.names, field.low):
