@@ -181,4 +181,5 @@ def test_reboot_runs_in_a_new_container_and_waits_on_a_machine_that_is_long_up(p
         "from pycron_cli.system import process_table\nprocess_table.uptime = lambda _: 3e6"
     )
     assert "waits for the next boot" in pycron("run", "--once").stdout
+    assert "waits for the next one" in pycron("why", "a").stdout
     assert pycron.records("start") == []

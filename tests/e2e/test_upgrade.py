@@ -1,5 +1,6 @@
 """Installing another version over a running daemon."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -102,6 +103,8 @@ def installed(tmp_path):
 def test_a_restart_after_an_upgrade_keeps_all_and_repeats_nothing(
     installed, wheels, old, new, clustered
 ):
+    if old == "released" and not hasattr(os, "memfd_create"):
+        pytest.skip("the released version does not start on this Python")
     pycron = installed
     with Etcd(pycron.folder, size=int(clustered)) as etcd:
         jobs = JOBS + "".join(f'[cluster]\netcd = "{url}"' for url in etcd.urls)

@@ -160,3 +160,11 @@ def test_nothing_that_was_due_while_the_state_failed_is_run_again():
     bench.wait(1, succeed=True)
     assert bench.starts == ["15:00"]
     assert [(each.count, each.cause) for each in bench.of(Skip)] == [(2, "unsaved")]
+
+
+def test_a_job_that_loses_its_jitter_while_that_holds_it_back_is_on_time_again():
+    bench = Bench(a='every = "1h", jitter = "1h", catch_up = "last"')
+    bench.restart(at=NOON + 3.01 * HOUR)
+    bench.load(a='every = "1h"')
+    assert bench.engine.view.find("a")[1].catch_up_at is None
+    assert bench.engine.next_wake() == NOON + 4 * HOUR

@@ -8,7 +8,7 @@ from pycron_cli.jobfile.files import read_text
 from pycron_cli.model.config import Source
 from pycron_cli.model.diagnostics import JobfileError
 
-_NAME_KEY = re.compile(r"""name["' \t]*=""")
+_NAME_KEY = re.compile(r"""(?<![\w-])name["' \t]*=""")
 
 
 def declared_name(source: Source) -> str | None:

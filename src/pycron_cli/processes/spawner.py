@@ -14,6 +14,7 @@ from pycron_cli.system.process_table import ProcessTable
 from pycron_cli.system.reaper import Reaped, Reaper
 
 _SLOWEST_SPAWN = 10.0
+_GATHER_FOR = 0.03
 
 
 class ReadyGate:
@@ -49,6 +50,8 @@ class Spawner:
         self._boot = table.boot_id()
         self._spawning: dict[int, Timer | None] = {}
         self._ready: dict[int, ReadyGate] = {}
+        self._unannounced: list[Spawned] = []
+        self._announcement: Timer | None = None
 
     def spawn(self, request: Spawn) -> None:
         timer = None
@@ -71,6 +74,7 @@ class Spawner:
     def discard_all(self) -> None:
         for number in [*self._spawning, *self._ready]:
             self.discard(number)
+        self._announce()
 
     def _make(self, request: Spawn) -> Gate | None:
         if request.gate not in self._spawning:
@@ -87,7 +91,20 @@ class Spawner:
             child = Child(gate.pid, self._table.birth_clock(), self._boot, gate.pipe.name)
             self._ready[request.gate] = ready = ReadyGate(request.terms, gate, child)
             self._reaper.watch(gate.pid, asked, ready.exited)
-            self._send(Spawned(request.gate, child))
+            self._unannounced.append(Spawned(request.gate, child))
+        if not (request.ahead and self._spawning):
+            self._announce()
+        elif not self._announcement:
+            self._announcement = self._loop.call_later(_GATHER_FOR, self._announce)
+
+    def _announce(self) -> None:
+        """Gates that are announced together share one commit and one flush."""
+        if self._announcement:
+            self._announcement.cancel()
+        unannounced, self._unannounced, self._announcement = self._unannounced, [], None
+        for message in unannounced:
+            if message.gate in self._ready:
+                self._send(message)
 
     def _fail(self, number: int, error: str) -> None:
         if self._stop_waiting(number):

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from pycron_cli.store.folder import StateFolder
-from pycron_cli.system.files import open_private
+from pycron_cli.system.files import replace_durably
 
 
 class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -45,9 +45,7 @@ def write_identity(folder: StateFolder, identity: Identity) -> None:
     if _read_identity(folder) != identity:
         draft = f"{folder.path}/pycron.draft"
         with suppress(OSError):  # on a full disk, the one that it has will do
-            with open(draft, "wb", opener=open_private) as file:
-                file.write(msgspec.json.encode(identity))
-            os.replace(draft, folder.identity)
+            replace_durably(folder.identity, draft, msgspec.json.encode(identity))
 
 
 def default_folder(wanted: Identity) -> StateFolder:
