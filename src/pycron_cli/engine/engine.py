@@ -26,6 +26,7 @@ from pycron_cli.model.events import Event, JobEvent, Requested
 from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.model.records import Start, notice
+from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import JobState
 
 
@@ -94,11 +95,11 @@ class Engine:
         self._agenda.settle(now)
         context, roster = self._context, self._roster
         changes = [self._change(name, effects) for name, effects in context.changed.items()]
-        decision = Decision(
-            changes, context.effects, roster.wanted, roster.schedules, roster.forgotten
-        )
+        # One at a time, as a large load would leave the room for all of them in use for good.
+        schedules = ((e.job.name, StoredSchedule.of(e.job, e.key)) for e in roster.rescheduled)
+        decision = Decision(changes, context.effects, roster.wanted, schedules, roster.forgotten)
         context.changed, context.effects = {}, []
-        roster.wanted, roster.schedules, roster.forgotten = [], [], []
+        roster.wanted, roster.rescheduled, roster.forgotten = [], [], []
         return decision
 
     def next_wake(self) -> float:

@@ -24,7 +24,7 @@ class Roster:
         self, context: Context, entries: dict[str, Entry], agenda: Agenda, clustered: bool
     ) -> None:
         self.wanted: list[str] = []
-        self.schedules: list[tuple[str, StoredSchedule]] = []
+        self.rescheduled: list[Entry] = []
         self.forgotten: list[str] = []
         self._context, self._entries, self._agenda = context, entries, agenda
         self._clustered = clustered
@@ -33,8 +33,8 @@ class Roster:
         return [entry for entry in self._entries.values() if not entry.shared]
 
     def store_again(self) -> None:
-        for name, entry in self._entries.items():
-            self.schedules.append((name, StoredSchedule.of(entry.job, entry.key)))
+        for entry in self._entries.values():
+            self.rescheduled.append(entry)
             if not entry.shared:
                 entry.changed()
 
@@ -57,7 +57,7 @@ class Roster:
             if job != entry.job or entry.removed:
                 self._agenda.advance(entry, now)
                 entry.redefine(job, now)
-                self.schedules.append((job.name, StoredSchedule.of(job, entry.key)))
+                self.rescheduled.append(entry)
         else:
             shared = self._clustered and not job.runs_on_every_node
             entry = Entry(self._context, job, state or JobState(), shared, now)
@@ -73,7 +73,7 @@ class Roster:
             timetable = stored.timetable(lambda n: job.zone if n == UNNAMED else zone_named(n))
             entry.earlier = (stored.key, timetable) if timetable else None
         if not stored or (stored.key, stored.command) != (entry.key, command_checksum(job)):
-            self.schedules.append((job.name, StoredSchedule.of(job, entry.key)))
+            self.rescheduled.append(entry)
 
     def rename(self, old: str, job: Job, now: float) -> None:
         """Its runs stay with the old name, which has settled all its slots."""

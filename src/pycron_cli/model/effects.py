@@ -1,6 +1,6 @@
 """What the engine decides: new states, and things to be done once those are committed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -79,5 +79,5 @@ class Decision(Struct, frozen=True, gc=False):
     changes: Sequence[Change]
     effects: Sequence[Effect] = ()  # these depend on no change
     wanted: Sequence[str] = ()  # shared jobs whose state the engine has yet to be told
-    schedules: Sequence[tuple[str, StoredSchedule]] = ()  # those to be stored anew, by job
+    schedules: Iterable[tuple[str, StoredSchedule]] = ()  # those to be stored anew, by job
     forgotten: Sequence[str] = ()  # removed jobs whose state can be deleted
