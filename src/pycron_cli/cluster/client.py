@@ -17,7 +17,7 @@ from pycron_cli.model import notices
 from pycron_cli.model.config import Cluster, Config
 from pycron_cli.model.control import ClusterView, Node
 from pycron_cli.model.faults import describe_fault
-from pycron_cli.system.tasks import in_background, in_thread
+from pycron_cli.system.tasks import in_background, in_thread, wait_until
 
 T = TypeVar("T")
 
@@ -93,9 +93,7 @@ class EtcdClient:
             in_background(self._send_all())
 
     async def leave(self, coming_back: bool) -> None:
-        deadline = time.monotonic() + _SLOWEST_FAREWELL
-        while not self.is_idle and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+        await wait_until(lambda: self.is_idle, _SLOWEST_FAREWELL)
         if self._task:
             self._task.cancel()
         session, self._session = self._session, None

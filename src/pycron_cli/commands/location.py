@@ -43,14 +43,14 @@ class Location:
             source_for(path, self._system, self._unsafe) for path in (LOCAL_FILE, USER_FILE)
         )
         # A scheduler whose jobfile was deleted must still be found, to be stopped.
-        in_use = os.path.lexists(local.path) or _default_folder(local).is_locked()
+        in_use = os.path.lexists(local.path) or usual_folder(local).is_locked()
         return local if in_use or not os.path.exists(users.path) else users
 
     @cached_property
     def folder(self) -> StateFolder:
         if self._state_dir:
             return StateFolder(os.path.abspath(os.path.expanduser(self._state_dir)))
-        return _default_folder(self.source)
+        return usual_folder(self.source)
 
     @cached_property
     def reading(self) -> "Reading":
@@ -118,7 +118,8 @@ class Location:
             raise no_such_job(name, known)
 
 
-def _default_folder(source: Source) -> StateFolder:
+def usual_folder(source: Source) -> StateFolder:
+    """The jobfile's state folder, when nobody names one."""
     return default_folder(Identity.of(source.path, declared_name(source)))
 
 

@@ -10,16 +10,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
-from pycron_cli.commands.location import Location
+from pycron_cli.commands.location import Location, usual_folder
 from pycron_cli.commands.options import ConfigFile, File, StateDir, Unsafe
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.load import load
-from pycron_cli.jobfile.naming import declared_name
 from pycron_cli.jobfile.values import keyword
 from pycron_cli.model.text import one_line
 from pycron_cli.render.terminal import aside, say, short_path
 from pycron_cli.runtime.daemon.units import Unit, launchd_unit, systemd_unit
-from pycron_cli.store.identity import Identity, default_folder
 
 _RECORDED = ("PATH", "TZ", "LANG", "PYCRON_NODE")
 
@@ -66,7 +64,7 @@ def service_command(
 
 def _unit(location: Location, system_wide: bool) -> Unit:
     source = location.source
-    usual = default_folder(Identity.of(source.path, declared_name(source)))
+    usual = usual_folder(source)
     name = "pycron-" + re.sub(r"[^A-Za-z0-9_-]", "_", os.path.basename(usual.path))
     argv = [sys.executable, "-P", "-m", "pycron_cli", "run", source.path, "--quiet"]
     argv += ["--state-dir", location.folder.path, *["--system"] * source.system]

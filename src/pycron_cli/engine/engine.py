@@ -23,6 +23,7 @@ from pycron_cli.model.effects import (
     Release,
 )
 from pycron_cli.model.events import Event, JobEvent, Requested
+from pycron_cli.model.exits import attempt_key
 from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.model.records import Start, notice
@@ -236,9 +237,9 @@ class Engine:
         self._unconfirmed.confirm(change.name)
         for effect in change.effects:
             if isinstance(effect, Start):
-                self._context.own_attempts.add(f"{effect.run}.{effect.attempt}")
+                self._context.own_attempts.add(attempt_key(effect.run, effect.attempt))
             elif isinstance(effect, Release):
-                self._context.own_attempts.discard(f"{effect.run_id}.{effect.attempt}")
+                self._context.own_attempts.discard(attempt_key(effect.run_id, effect.attempt))
 
     def _take_state(self, event: events.StateRead, now: float) -> None:
         entry = self._entries.get(event.job)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.outcomes import finish_record, judge, retry_delay, start_record
 from pycron_cli.model.effects import Alert, Effect, End, Launch
-from pycron_cli.model.exits import Exit
+from pycron_cli.model.exits import Exit, attempt_key
 from pycron_cli.model.job import AlertKind, Job
 from pycron_cli.model.notices import RetryDropped
 from pycron_cli.model.records import (
@@ -120,7 +120,7 @@ class Runs:
 
     def _replace_unknown(self, finish: Finish, result: Result, now: float) -> None:
         """The run was given up with its node, and here is its real result after all."""
-        state, key = self.state, f"{finish.run}.{finish.attempt}"
+        state, key = self.state, attempt_key(finish.run, finish.attempt)
         if key not in state.lost:
             return
         state.lost = tuple(other for other in state.lost if other != key)

@@ -1,4 +1,4 @@
-"""Readers for single values. Each returns the model's form or raises a `InvalidValueError`."""
+"""Readers for single values. Each returns the model's form or raises an `InvalidValueError`."""
 
 import math
 import os

@@ -1,10 +1,15 @@
-"""How a job's process ended. The keeper makes these, so this module imports nothing of ours."""
+"""Which attempt a process was, and how it ended. For the keeper, it imports nothing of ours."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 EndedBy = Literal["timeout", "cancelled"]
+
+
+def attempt_key(run_id: str, attempt: int) -> str:
+    """Names an attempt in the state, to its keeper, and in the names of its output files."""
+    return f"{run_id}.{attempt}"
 
 
 class Exit(Struct, frozen=True, gc=False, omit_defaults=True):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pycron_cli.model.exits import attempt_key
 from pycron_cli.model.job import Variables
 from pycron_cli.model.records import Finish, Outcome, TriggerName
 
@@ -34,8 +35,7 @@ class Run(Struct, omit_defaults=True, gc=False):
 
     @property
     def key(self) -> str:
-        """Names this attempt, as its output files do."""
-        return f"{self.id}.{self.attempt}"
+        return attempt_key(self.id, self.attempt)
 
 
 class Result(Struct, frozen=True, gc=False):

@@ -5,7 +5,7 @@ A keeper can outlive an upgrade, so this is a stored format: only add fields tha
 
 from msgspec import Struct
 
-from pycron_cli.model.exits import Exit
+from pycron_cli.model.exits import Exit, attempt_key
 
 
 class Command(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -36,7 +36,7 @@ class Terms(Struct, frozen=True, gc=False):
 
     @property
     def key(self) -> str:
-        return f"{self.run}.{self.attempt}"
+        return attempt_key(self.run, self.attempt)
 
 
 class Child(Struct, frozen=True, gc=False):

@@ -126,7 +126,5 @@ class Driver:
             if (asking := self._asking.get(answer.ticket)) and not asking.done():
                 asking.set_result(answer)
         for part, observer in self._observers.items():
-            try:
+            with self.containing(part):
                 observer(turn)
-            except Exception as error:
-                self.note_fault(part, describe_fault(error))

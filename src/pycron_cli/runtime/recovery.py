@@ -7,7 +7,7 @@ from itertools import islice
 from pycron_cli.engine import EngineView
 from pycron_cli.model import events, notices
 from pycron_cli.model.events import Event
-from pycron_cli.model.exits import Exit
+from pycron_cli.model.exits import Exit, attempt_key
 from pycron_cli.model.ledger import Facts
 from pycron_cli.model.records import Finish, Notice, Record, Start, instant_of
 from pycron_cli.processes.protocol import Inventory
@@ -36,7 +36,7 @@ def recover(
         newest_first, _AHEAD_OF_STATE if saved.attempts or saved.seen or is_stale else 0
     ):
         if isinstance(record, Start | Finish):
-            logged.setdefault(f"{record.run}.{record.attempt}", record)
+            logged.setdefault(attempt_key(record.run, record.attempt), record)
     attempts.recover(saved.attempts, inventories, alive, is_stale, logged)
     once_shared = {name for name in saved.shared_jobs if not jobs.is_shared(name)}
     for name in sorted(once_shared):

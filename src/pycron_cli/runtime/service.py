@@ -53,7 +53,7 @@ from pycron_cli.system.helpers import Helpers
 from pycron_cli.system.process_table import process_table, uptime
 from pycron_cli.system.reaper import Reaper
 from pycron_cli.system.signals import handle_signals
-from pycron_cli.system.tasks import in_background
+from pycron_cli.system.tasks import in_background, wait_until
 
 if TYPE_CHECKING:
     from pycron_cli.cluster.client import EtcdClient
@@ -241,7 +241,11 @@ class Service:
             self._journal.set_room(
                 settings.max_disk, disk.f_bavail * disk.f_frsize, jobfile.job_count
             )
-        write_identity(self._folder, Identity.of(plan.source.path, settings.name))
+        self._write_identity()
+
+    def _write_identity(self) -> None:
+        name = self._reloader.config.settings.name
+        write_identity(self._folder, Identity.of(self._plan.source.path, name))
 
     def _look_after_disk(self, turn: Turn) -> None:
         self._flusher.after_turn(self._attempts.awaited_commit, turn.wake)
@@ -283,8 +287,7 @@ class Service:
             await self._server.bind()
             await self._server.serve()
             self._keepers.restore_files()
-            name = self._reloader.config.settings.name
-            write_identity(self._folder, Identity.of(self._plan.source.path, name))
+            self._write_identity()
             self._driver.note(notices.StateRestored(error="files in the state folder were deleted"))
 
     # Stopping.
@@ -294,9 +297,7 @@ class Service:
         lifecycle.start_nothing_new()
         if self._etcd:
             await self._etcd.leave(coming_back=lifecycle.successor is not None)
-        deadline = time.monotonic() + _SLOWEST_LAUNCH
-        while self._attempts.gates.launched and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+        await wait_until(lambda: not self._attempts.gates.launched, _SLOWEST_LAUNCH)
         await self._delivery.flush(_ALERTS_AT_RESTART if lifecycle.successor else _ALERTS_AT_STOP)
         if plan.once:
             await self._sweeper.sweep()

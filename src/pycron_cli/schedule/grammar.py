@@ -1,4 +1,4 @@
-"""Cron text to `Cron`, or to a `InvalidValueError` that names the field and the cause."""
+"""Cron text to `Cron`, or to an `InvalidValueError` that names the field and the cause."""
 
 import re
 from functools import lru_cache

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from pycron_cli.model.exits import attempt_key
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.system.files import open_private
 
@@ -22,8 +23,8 @@ class OutputFiles:
 
     def __init__(self, folder: StateFolder, job: str, run: str, attempt: int) -> None:
         self.job_folder = f"{folder.output}/{job}"
-        self.head = f"{self.job_folder}/{run}.{attempt}.log"
-        self.tail = f"{self.job_folder}/{run}.{attempt}.tail"
+        stem = f"{self.job_folder}/{attempt_key(run, attempt)}"
+        self.head, self.tail = f"{stem}.log", f"{stem}.tail"
 
     def pieces(self) -> list[tuple[int, str]]:
         found = [(0, self.head)] if os.path.exists(self.head) else []

@@ -2,12 +2,16 @@
 
 import asyncio
 import errno
+import math
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+_LOOK_EVERY = 0.002
 
 _running: set[asyncio.Task[Any]] = set()  # the loop holds tasks only weakly
 
@@ -47,6 +51,13 @@ def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
     except RuntimeError:
         future.set_exception(OSError(errno.EAGAIN, "too many processes or threads"))
     return future
+
+
+async def wait_until(is_done: Callable[[], bool], patience: float = math.inf) -> None:
+    """Gives up quietly after `patience` seconds. It polls, so it is for starting and stopping."""
+    deadline = time.monotonic() + patience
+    while not is_done() and time.monotonic() < deadline:
+        await asyncio.sleep(_LOOK_EVERY)
 
 
 async def yield_to_loop() -> None:

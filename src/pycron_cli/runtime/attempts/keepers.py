@@ -18,6 +18,7 @@ from pycron_cli.system import libc
 from pycron_cli.system.files import at_address, open_private
 from pycron_cli.system.programs import own_program, spawn
 from pycron_cli.system.reaper import Reaped, Reaper
+from pycron_cli.system.tasks import wait_until
 
 _SLOWEST_GREETING = 2.0
 _BETWEEN_STARTS = 1.0
@@ -59,9 +60,7 @@ class KeeperPool:
         self._greetings = greetings = dict.fromkeys(keepers_in(self._folder) - {self._own})
         for keeper in greetings:
             self._connect(keeper)
-        deadline = time.monotonic() + _SLOWEST_GREETING
-        while None in greetings.values() and time.monotonic() < deadline:
-            await asyncio.sleep(0.002)
+        await wait_until(lambda: None not in greetings.values(), _SLOWEST_GREETING)
         self._greetings = None
         return greetings, frozenset(self._channels)
 
@@ -117,11 +116,12 @@ class KeeperPool:
         self._is_closing = True
         for channel in self._channels.values():
             channel.send(protocol.Retire())
-        deadline = time.monotonic() + _SLOWEST_GREETING
-        while self._channels and time.monotonic() < deadline:
-            if not wait and all(channel.has_sent_all for channel in self._channels.values()):
-                break
-            await asyncio.sleep(0.002)
+
+        def is_done() -> bool:
+            channels = self._channels.values()
+            return not channels if wait else all(channel.has_sent_all for channel in channels)
+
+        await wait_until(is_done, _SLOWEST_GREETING)
 
     def _start_own(self) -> None:
         self._started_at, keeper = time.monotonic(), self._own

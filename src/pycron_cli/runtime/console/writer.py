@@ -8,6 +8,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from pycron_cli.system.tasks import wait_until
+
 _BEHIND = 1 << 20
 _FULL = 32 << 20
 _STOPPED_AFTER = 2.0
@@ -48,8 +50,7 @@ class Writer:
             self._bell.set()
 
     async def flush(self) -> None:
-        while self._queued > self._written and not self._has_stopped:
-            await asyncio.sleep(0.005)
+        await wait_until(lambda: self._written >= self._queued or self._has_stopped)
 
     def abandon(self) -> None:
         """Count what will now never be written."""

@@ -13,12 +13,13 @@ from pycron_cli.model.control import NOT_UNDERSTOOD, Done, Failure, Reply, Reque
 from pycron_cli.runtime.control.client import PATIENCE, RequestError
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.system.files import at_address
-from pycron_cli.system.tasks import in_background, yield_to_loop
+from pycron_cli.system.tasks import in_background, wait_until, yield_to_loop
 
 Handler = Callable[[Request], AsyncIterator[Sequence[Reply]]]
 
 _LONGEST_REQUEST = 1 << 20
 _SLOWEST_READER = 30.0
+_LAST_REPLIES = 0.5  # how long a stop waits for them
 _decoder = msgspec.json.Decoder(Request)
 _encoder = msgspec.json.Encoder()
 
@@ -48,9 +49,7 @@ class ControlServer:
             await self._server.start_serving()
 
     async def let_replies_out(self) -> None:
-        for _ in range(50):
-            if self._conversations:
-                await asyncio.sleep(0.01)
+        await wait_until(lambda: not self._conversations, _LAST_REPLIES)
 
     def unlink(self) -> None:
         with suppress(FileNotFoundError):
