@@ -331,3 +331,15 @@ def test_the_example_starts_etcd_and_three_nodes():
                 break
         demo.communicate(timeout=30)
     assert (seen, demo.returncode) == ({"node-1", "node-2", "node-3"}, 0)
+
+
+def test_a_rolling_rename_runs_no_slot_twice_and_moves_the_key(nodes, etcd):
+    nodes.start(TICK)
+    for node in nodes:
+        node.write(nodes.jobfile(TICK.replace("tick", "tock")))
+        node("reload")
+        nodes.wait_for("finish", len(nodes.records("finish")) + 10)
+    slots = [line.split()[1] for line in nodes.witnessed()]
+    assert len(slots) == len(set(slots))
+    until(lambda: not any("jobs/tick" in str(key) for key in etcd.contents()))
+    assert any("jobs/tock" in str(key) for key in etcd.contents())

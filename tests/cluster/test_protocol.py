@@ -1,13 +1,14 @@
 """The claim protocol by example, against the model of etcd: no process, socket or clock."""
 
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from pycron_cli.model import events
 from pycron_cli.model.records import Finish, Start
 from tests.simulation import three_nodes
-from tests.simulation.checker import check
+from tests.simulation.machine import Disk
 from tests.support.jobfiles import config_of
 from tests.support.times import at
 
@@ -18,7 +19,7 @@ def world_of(jobs, duration=0.1, start="2027-01-04T12:00:00.5Z"):
     world.config, world.epoch = config_of(f"[pools]\np = 1\n{cluster}{jobs}"), at(start)
     world.duration, world.latency = lambda: duration, lambda: 0.001
     for node in world.nodes:
-        node.machine.exit_code = lambda: 0
+        node.config, node.machine.exit_code = world.config, lambda: 0
         node.start()
     world.every_second()
     world.run_for(1)
@@ -120,9 +121,29 @@ def test_a_restore_repeats_no_slot_or_booked_run_and_keeps_a_later_pause(restart
     for index, node in enumerate(world.nodes):
         node.die(down_for=index) if index < restarted else node.later(0, node.drop)
     world.run_for(40)
-    world.history.records = [each for node in world.nodes for each in node.machine.records()]
-    world.history.state_was_lost = True
-    assert check(world.history) == []
+    ran = [(each.job.name, each.run.scheduled) for each in world.history.executions]
+    assert len(ran) == len(set(ran))
     assert len(records(world, Start, "tick")) >= 24 and len(records(world, Start, "b")) == 1
     assert world.nodes[1].machine.engine.view.find("a")[1].pause
-    assert "cluster_went_back" in {getattr(each, "what", "") for each in world.history.records}
+    assert "cluster_went_back" in {getattr(each, "what", "") for each in first.machine.records()}
+
+
+@pytest.mark.parametrize("is_fresh", [False, True])
+def test_a_rolling_rename_runs_each_slot_once_and_ends_with_one_key(is_fresh):
+    world = world_of('[jobs.old]\nevery = "2s"\ncommand = "x"', duration=2.5)
+    config = replace(world.config, jobs=(replace(world.config.jobs[0], name="new"),), digest="new")
+    for node in world.nodes:
+        world.run_for(12)
+        if is_fresh:  # as a new container is, with no state of its own
+            while node.machine.processes:
+                world.run_for(0.5)
+            world.run_for(0.2)
+            node.die(down_for=0)
+            node.config, node.machine.disk, node.machine.keepers = config, Disk(), {}
+        else:
+            world.deploy(node, config)
+    world.run_for(12)
+    ran = world.history.executions
+    assert {each.job.name for each in ran} == {"old", "new"}
+    assert min(b.run.scheduled - a.run.scheduled for a, b in pairwise(ran)) == 4
+    assert [key for key in world.etcd.keys if b"/jobs/" in key] == [b"/pycron/test/jobs/new"]

@@ -128,7 +128,8 @@ def test_a_renamed_job_keeps_its_pause_and_its_cursor(while_down):
     if while_down:
         bench.restart(at=NOON + 1.5 * HOUR, new='every = "1h"')
     else:
-        bench.send(events.JobRenamed("old", bench.config_of(new='every = "1h"').jobs[0]))
+        bench.send(events.JobsRenamed({"old": "new"}))
+        bench.load(new='every = "1h"')
     bench.wait(NOON + 2.5 * HOUR - bench.now)
     assert bench.starts == []
     assert [(each.job, each.reason) for each in bench.of(Skip)] == [("new", "paused")] * 2

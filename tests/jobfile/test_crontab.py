@@ -60,7 +60,7 @@ def test_names_stay_when_other_lines_change():
 def test_a_file_as_people_save_it_means_the_same(tmp_path, respell):
     path = tmp_path / "crontab"
     path.write_bytes(respell(CRONTAB).encode())
-    assert load(source_for(str(path))).jobs == crontab(CRONTAB).sound().jobs
+    assert load(source_for(str(path))).jobs == config_of(CRONTAB, path=str(path)).jobs
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from itertools import count
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
@@ -84,15 +85,59 @@ def die_at_open(world):
 
     world.machine.send = send
     with pytest.raises(CrashError):
+        world.machine.turn()
         world.go_to(61)
 
 
-def test_a_run_that_was_committed_and_never_opened_is_an_error_and_not_unknown():
+def test_a_slot_whose_gate_was_never_opened_is_run_by_the_next_scheduler():
     world = Quiet()
     die_at_open(world)
     world.machine.kill_scheduler()
     world.start()
+    world.go_to(75)
+    assert world.outcomes() == [("a", "success")]
+
+
+def test_a_run_that_was_opened_and_never_committed_is_recorded_and_not_repeated():
+    world = Quiet()
+    world.go_to(59.99)
+    world.machine.journal.commit = Mock(side_effect=CrashError)
+    with pytest.raises(CrashError):
+        world.go_to(61)
+    assert len(world.history.executions) == 1
+    world.machine.kill_scheduler()
+    world.start()
+    world.go_to(75)
+    assert world.outcomes() == [("a", "success")]
+    assert [each.job.name for each in world.history.executions] == ["a", "b"]
+
+
+def test_a_run_that_was_committed_and_never_opened_is_an_error_and_not_unknown():
+    world = Quiet()
+    world.machine.handle(events.Triggered("a", "manual"))
+    die_at_open(world)
+    world.machine.kill_scheduler()
+    world.start()
     assert (world.outcomes(), world.history.executions) == ([("a", "error")], [])
+
+
+@pytest.mark.parametrize("restarts", [0, 1, 2])
+def test_a_job_that_is_renamed_as_it_runs_gets_no_second_copy(restarts):
+    world = Quiet('[jobs.old]\nevery = "4s"\ncommand = "a"')
+    world.go_to(5)
+    world.config = config_of('[jobs.new]\nevery = "4s"\ncommand = "a"')
+    if not restarts:
+        world.machine.handle(events.JobsRenamed({"old": "new"}))
+        world.machine.handle(events.JobsLoaded(world.config.jobs))
+    for _ in range(restarts):
+        world.machine.kill_scheduler()
+        world.start()
+    world.go_to(27)
+    assert [(each.job.name, each.at - NOON) for each in world.history.executions] == [
+        ("old", 4),
+        ("new", 16),
+    ]
+    assert world.outcomes() == [("old", "success"), ("new", "success")]
 
 
 def test_a_slot_whose_commit_a_power_cut_takes_is_unknown_and_does_not_run_again():

@@ -21,7 +21,6 @@ def run(world, seed):
         failed=len(faults[:1]),
         slots=slots,
         runs=len(history.executions),
-        state_was_lost=history.state_was_lost,
     )
 
 

@@ -1,6 +1,6 @@
 """Holds a simulated history against the four promises, and the pool and overlap limits."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from pycron_cli.model.notices import InternalError, RetryDropped
@@ -40,8 +40,8 @@ class History:
         default_factory=set
     )  # jobs that a pause, or jitter in catching up, holds back
     keepers_lost: int = 0
-    # A store that lost what it had accepted can keep only the promise that nothing runs twice.
-    state_was_lost: bool = False
+    unstored: dict = field(default_factory=dict)  # job: until when its schedule was not on the disk
+    refused: list = field(default_factory=list)  # records that a failing disk would not take
 
     def owe(self, job, slots):
         self.owed.setdefault(job, Counter()).update(slots)
@@ -85,10 +85,8 @@ class History:
 
 
 def check(history):
-    faults = [*_never_twice(history), *_reloads(history)]
-    if not history.state_was_lost:
-        faults += [*_slots(history), *_runs(history), *_results(history), *_promptness(history)]
-    return faults
+    checks = (_never_twice, _slots, _runs, _results, _promptness, _reloads)
+    return [fault for each in checks for fault in each(history)]
 
 
 def _never_twice(history):
@@ -117,15 +115,30 @@ def _slots(history):
         elif record.run not in runs:
             runs.add(record.run)
             slots[instant_of(record.scheduled)] += 1
+    refused = _refused_slots(history)
     for name, slots in settled.items():
         owed = history.owed.get(name, Counter())
-        yield from (f"{name}: the slot at {slot} has no record" for slot in owed - slots)
-        for slot in slots - owed:
+        unstored = history.unstored.get(name, 0)
+        guessed = refused[name] | {slot for slot in owed + slots if slot <= unstored}
+        for slot in (owed - slots).keys() - guessed:
+            yield f"{name}: the slot at {slot} has no record"
+        for slot in (slots - owed).keys() - guessed:
             is_off_calendar = (name, slot) in history.off_calendar and slots[slot] == owed[slot] + 1
             if not (
                 is_off_calendar or any(after <= slot <= until for after, until in history.relived)
             ):
                 yield f"{name}: the slot at {slot} was settled too often"
+
+
+def _refused_slots(history):
+    """The disk would not take their records, so the next scheduler could only guess at them."""
+    slots = defaultdict(set)
+    for record in history.refused:
+        if isinstance(record, Skip):
+            slots[record.job].update(_covered(record, history))
+        elif not isinstance(record, Notice):
+            slots[record.job].add(instant_of(record.scheduled))
+    return slots
 
 
 def _covered(skip, history):
@@ -153,24 +166,26 @@ def _runs(history):
         if isinstance(r, Notice) and isinstance(r.body, RetryDropped)
     }
     yield from (f"{key} has two starts" for key, times in starts.items() if times > 1)
+    refused = {_key(r) for r in history.refused if isinstance(r, Start | Finish)}
+    recorded = ends.keys() | refused
     for each in history.executions:
-        yield from [f"{each.run.key} ran with no record"] * (each.run.key not in ends)
+        yield from [f"{each.run.key} ran with no record"] * (each.run.key not in recorded)
         yield from (f"{each.run.key} broke its {limit} limit" for limit in each.broke)
-    for key in starts.keys() | ends.keys():
+    for key in (starts.keys() | ends.keys()) - refused:
         # A node that was cut off may bring the real result after another has given the run up.
         own = [each for each in ends.get(key, ()) if "left the cluster" not in (each.detail or "")]
         if len(own) > 1 or not 1 <= len(ends.get(key, ())) <= len(own) + 1:
             yield f"{key} ended {len(ends.get(key, ()))} times"
     for finish in (each for finishes in ends.values() for each in finishes if each.will_retry):
         retry = f"{finish.run}.{finish.attempt + 1}"
-        if retry not in starts and retry not in ends and finish.run not in dropped:
+        if retry not in starts and retry not in recorded and finish.run not in dropped:
             yield f"the retry of {finish.run} vanished"
 
 
 def _results(history):
     """A result never depends on the scheduler staying alive, and is never made up."""
     ran = {each.run.key for each in history.executions}
-    finishes = [record for record in history.records if isinstance(record, Finish)]
+    finishes = [r for r in history.records + history.refused if isinstance(r, Finish)]
     real = {_key(each) for each in finishes if each.outcome != "unknown"}
     for finish in finishes:
         if finish.outcome in ("success", "failed") and _key(finish) not in ran:

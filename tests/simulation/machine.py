@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pycron_cli.engine import Engine
+from pycron_cli.model import events
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.records import decode_line
 from pycron_cli.model.schedules import StoredSchedule
@@ -47,6 +48,7 @@ class Disk:
         places = {
             "job": saved.jobs, "attempt": saved.attempts, "schedule": saved.schedules,
             "receipt": saved.receipts, "seen": saved.seen, "meta": saved.meta,
+            "rename": saved.renames,
         }  # fmt: skip
         for (kind, name), value in sorted(self.facts.items()):
             places[kind][name] = (
@@ -107,9 +109,11 @@ class MortalJournal(Journal):
     def __init__(self, machine):
         super().__init__(machine.disk, Log(machine.disk), machine.disk)
         self.machine = machine
+        self.refused = []  # the records for which the disk has taken no write
 
     def commit(self, now=0.0):
         machine, disk = self.machine, self.machine.disk
+        self.refused += self._records * disk.state_fails
         machine.may_die()
         super().commit(now)
         note = machine.world.committed()
@@ -135,6 +139,7 @@ class Machine:
         self.disk, self.keepers, self.boot = Disk(), {}, 0
         self.processes, self.exits = {}, []  # by pid: its execution, and how it will end
         self.pids = count(2)
+        self.jobs = {}  # under every name that they have had
         self.scheduler = None
         self.mortality = 0.0
 
@@ -163,6 +168,8 @@ class Machine:
             self.handle(event)
 
     def handle(self, event):
+        if isinstance(event, events.JobsLoaded):
+            self.jobs |= {job.name: job for job in event.jobs}
         self.engine.handle(event, self.world.now)
 
     def turn(self):
@@ -270,7 +277,7 @@ class Machine:
         if terms.fenced and world.uptime >= keeper.fence:
             self.report(name, kept, Exit(error="fenced off"))
             return
-        job, run = self.engine.view.job(terms.job), msgspec.json.decode(terms.label, type=Run)
+        job, run = self.jobs[terms.job], msgspec.json.decode(terms.label, type=Run)
         execution = Execution(job, run, self.name, world.now)
         world.executed(execution)
         duration = world.duration()

@@ -219,7 +219,7 @@ class World:
     def go_down(self):
         machine, rng = self.machine, self.rng
         machine.mortality = 0.001
-        self.history.state_was_lost |= machine.disk.until > 0 or machine.disk.state_fails
+        self.history.refused += machine.journal.refused
         if rng.random() < 0.4:
             self.history.keepers_lost += 1
             self.accounts = dict(machine.cut_power() or {})
@@ -313,6 +313,8 @@ class World:
             and before.limits.except_days == after.limits.except_days
         )  # fmt: skip
         is_new = (old.schedule_key if old else 0) != (job.schedule_key if job else 0)
+        if (is_new or not after) and (until := self.machine.disk.until):
+            self.history.unstored[name] = max(until, self.now, self.history.unstored.get(name, 0))
         if is_new and not only_the_zone:
             self.owe(name, jittered=False)
         frontier = settled = self.accounts[name].frontier

@@ -51,7 +51,11 @@ def a_cut_off_node_keeps_its_runs(patch):
 
 
 def a_restore_goes_unnoticed(patch):
-    patch.setattr(ledger, "has_lost_changes", lambda found, known: False)
+    patch.setattr(ledger, "lost_receipts", lambda found, known: {})
+
+
+def erased_claims_go_unlogged(patch):
+    patch.setattr(ledger.ClusterLedger, "_log_erased", lambda self, name: None)
 
 
 def gates_open_before_the_flush(patch):
@@ -82,6 +86,7 @@ def any_setback_is_followed(patch):
         (three_nodes, no_guard_on_pools, "pool limit"),
         (three_nodes, a_cut_off_node_keeps_its_runs, "overlap limit"),
         (three_nodes, a_restore_goes_unnoticed, "ran twice"),
+        (three_nodes, erased_claims_go_unlogged, "has no record"),
         (one_machine, gates_open_before_the_flush, "ran "),
         (one_machine, any_setback_is_followed, "ran twice"),
     ],

@@ -7,8 +7,12 @@ client does with threads.
 import heapq
 import math
 import random
-from functools import partial
+from collections import Counter
+from functools import partial, reduce
 from itertools import count
+from operator import or_
+
+from msgspec.structs import replace
 
 from pycron_cli.cluster import session as sessions
 from pycron_cli.cluster.errors import EtcdError
@@ -16,7 +20,7 @@ from pycron_cli.cluster.keyspace import Member
 from pycron_cli.cluster.ledger import ClusterLedger
 from pycron_cli.cluster.mirror import Mirror
 from pycron_cli.model import events
-from pycron_cli.model.records import Notice, instant_of
+from pycron_cli.model.records import Notice, decode_line, instant_of
 from tests.simulation.checker import BY_SLOT, History
 from tests.simulation.etcd import Endpoint, Etcd
 from tests.simulation.machine import CrashError, Machine
@@ -30,31 +34,47 @@ POLICIES = [
 ]  # fmt: skip
 
 
+def as_first_named(record):
+    return (
+        record if isinstance(record, Notice) else replace(record, job=record.job.partition("-")[0])
+    )
+
+
 class Node:
     def __init__(self, world, name):
         self.world, self.rng, self.etcd = world, world.rng, world.etcd
         self.machine = Machine(world, name)
         self.session = None
+        self.config = world.config
         self.life = 0  # what was under way in an earlier life comes to nothing
         self.frozen_until = self.cut_off_until = self.deaf_until = 0.0
 
     def start(self):
         def ledger_for(machine, saved, local):
             self.ledger = ClusterLedger(
-                self.world.config, Mirror("test", machine.name), local, machine.journal,
+                self.config, Mirror("test", machine.name), local, machine.journal,
                 machine.engine.view, saved.receipts, saved.seen, self.world.ids.__next__,
             )  # fmt: skip
             return self.ledger
 
-        self.member = Member(
-            1, self.machine.name, next(self.world.ids), self.world.config.digest, 0
-        )
+        self.member = Member(1, self.machine.name, next(self.world.ids), self.config.digest, 0)
         self.has_joined = self.is_sending = False
         self.alarm = math.inf
         self.machine.mortality = 0
-        self.machine.start(self.world.config, ledger_for)
+        self.machine.start(self.config, ledger_for)
         self.renew_fence(self.world.uptime, [self.machine.own_keeper])
         self.later(0, lambda: (self.machine.turn(), self.join()))
+
+    def reload(self, config):
+        """With jobs that differ in their names alone."""
+        pairs = zip(self.machine.engine.view.names(), config.jobs, strict=True)
+        renamed = {old: job.name for old, job in pairs if old != job.name}
+        self.config = self.ledger.config = config
+        self.member = replace(self.member, digest=config.digest)
+        self.machine.handle(events.JobsRenamed(renamed))
+        self.machine.handle(events.JobsLoaded(config.jobs))
+        self.machine.turn()
+        self.drop()
 
     def die(self, power=False, down_for=None):
         self.life += 1
@@ -205,7 +225,7 @@ class World:
         self.history, self.etcd = History(), Etcd(lambda: self.uptime)
         self.ids = (f"id{n}" for n in count())
         self.agenda, self.order = [], count()
-        self.outage_until, self.restores = 0.0, 0
+        self.outage_until, self.deploys_until, self.restores = 0.0, 0.0, 0
         self.may_restore = rng.random() < 0.15
         jobs = "".join(
             f'[jobs.j{n}]\ncommand = "x{n}"\nevery = {rng.choice([3, 4, 6])}\n'
@@ -213,7 +233,8 @@ class World:
             for n in range(3)
         )
         cluster = f'[cluster]\netcd = "http://model"\nlost_after = {LOST_AFTER}\n'
-        self.config = config_of(f"[pools]\np = 1\n{cluster}{jobs}")
+        self.text = f"[pools]\np = 1\n{cluster}{jobs}"
+        self.config = config_of(self.text)
         self.nodes = [Node(self, f"n{index}") for index in range(3)]
 
     @property
@@ -233,6 +254,7 @@ class World:
             self.deafen,
             self.outage,
             self.steer,
+            self.rename,
         ]
         for _ in range(faults):
             self.run_for(self.rng.uniform(1, 10))
@@ -289,14 +311,27 @@ class World:
         self.outage_until = self.uptime + length
 
     def steer(self, node, length):
-        name = self.rng.choice(self.config.jobs).name
+        name = self.rng.choice(node.config.jobs).name
         event = self.rng.choice(
             [
                 events.Paused(name, self.now + length),
                 events.Triggered(name, next(self.ids), self.now + 1),
             ]
         )
-        node.later(0, lambda: node.machine.handle(event))
+        node.later(0, lambda: name in node.machine.engine.view and node.machine.handle(event))
+
+    def rename(self, _, length):
+        """It rolls through the nodes, each within that time. Some of them never reload."""
+        config = config_of(
+            self.text.replace("jobs.j0", f"jobs.j0{self.rng.choice(['', '-a', '-b'])}")
+        )
+        self.deploys_until = max(self.deploys_until, self.uptime + length)
+        for node in self.rng.sample(self.nodes, self.rng.choice([1, 3, 3])):
+            self.later(self.rng.uniform(0, length), partial(self.deploy, node, config))
+
+    def deploy(self, node, config):
+        node.config = config
+        node.later(0, lambda: node.reload(node.config))
 
     def restore(self):
         """Every node that knows something is back in time to say so."""
@@ -305,7 +340,6 @@ class World:
         self.run_for(self.rng.uniform(5, 20))
         self.etcd.restore(backup)
         self.restores += 1
-        self.history.state_was_lost = True
         for node in self.nodes:
             node.die(down_for=self.rng.uniform(0, 5)) if self.rng.random() < 0.3 else node.later(
                 0, node.drop
@@ -316,7 +350,7 @@ class World:
         for node in self.nodes:
             node.machine.mortality = 0
         ends = [max(n.frozen_until, n.cut_off_until, n.deaf_until) for n in self.nodes]
-        self.run_for(max(*ends, self.outage_until, self.uptime) - self.uptime)
+        self.run_for(max(*ends, self.outage_until, self.deploys_until, self.uptime) - self.uptime)
         while not all(node.session for node in self.nodes):
             self.run_for(1)
         self.run_for(3)
@@ -326,14 +360,16 @@ class World:
         last = self.now
         self.run_for(7)
         for node in self.nodes:
-            for job in self.config.jobs:
+            for job in node.config.jobs:
                 node.later(0, partial(node.machine.handle, events.JobRemoved(job.name)))
         self.run_for(3)
         while any(node.machine.processes for node in self.nodes):
             self.run_for(1)
         self.run_for(4)
         history = self.history
-        history.records = [record for node in self.nodes for record in node.machine.records()]
+        # After a restore, one record can stand in the logs of several nodes.
+        lines = reduce(or_, (Counter(node.machine.disk.lines) for node in self.nodes))
+        history.records = [as_first_named(decode_line(line)) for line in lines.elements()]
         for job in self.config.jobs:
             slots = [
                 instant_of(each)
@@ -351,6 +387,7 @@ class World:
         return self.rng.choice([0.5, 0.5, 0.5, 4, 40]) * self.rng.random()
 
     def executed(self, execution):
+        execution.job = replace(execution.job, name=execution.job.name.partition("-")[0])
         self.history.add(execution, self.config)
 
     def observe(self, machine, turn):

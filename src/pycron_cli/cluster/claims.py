@@ -46,8 +46,9 @@ class ClaimQueue:
         claim.proposals.append(proposal)
         claim.writes.append(proposal.write)
 
-    def add_deletion(self, deletion: Write) -> None:
-        self._queue.append(Claim([], [deletion]))
+    def add_writes(self, *writes: Write) -> None:
+        """Such as only tidy up, and change no job's state."""
+        self._queue.append(Claim([], list(writes)))
 
     def clear(self) -> None:
         self._queue.clear()

@@ -30,6 +30,7 @@ class SharedJob(Struct, gc=False):
     v: int
     state: JobState
     receipts: dict[str, Receipt] = {}
+    command: int = 0  # a checksum, by which a node knows the job under another name
 
 
 class Member(Struct, frozen=True):

@@ -5,28 +5,40 @@ compare-and-put of the new state. The one node whose claim is accepted acts on i
 the winner's state and decide again, and find nothing left to do.
 """
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from typing import Protocol
 
 from msgspec.structs import replace
 
+from pycron_cli.cluster.aliases import match_keys
 from pycron_cli.cluster.claims import Claim, ClaimQueue, Proposal
 from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.cluster.keyspace import Member, Receipt, SharedJob, decode_job
 from pycron_cli.cluster.mirror import Mirror
-from pycron_cli.cluster.restore import for_own_disk, has_lost_changes, merged
+from pycron_cli.cluster.restore import for_own_disk, lost_receipts, merged
 from pycron_cli.cluster.session import Verdicts
 from pycron_cli.cluster.wire import Pair
 from pycron_cli.model import events, notices
 from pycron_cli.model.config import Config
 from pycron_cli.model.effects import Change, Decision, Effect, Launch
 from pycron_cli.model.exits import Exit
+from pycron_cli.model.job import Job
 from pycron_cli.model.ledger import Facts, Ledger, Settled
 from pycron_cli.model.records import Finish, Notice, Skip, Start, decode_line, encode_lines, notice
+from pycron_cli.model.schedules import command_checksum
 
 _UNNOTICED_FOR = 3.0  # how long etcd may have been away before we knew
 _SILENT_TICKS = 2
 _MOST_UNFLUSHED = 20
+
+
+class LoadedJobs(Protocol):
+    """The jobfile's jobs. A removed one is not among them, but may still be found by name."""
+
+    def __contains__(self, name: object) -> bool: ...
+
+    def job(self, name: str) -> Job | None: ...
 
 
 class ClusterLedger:
@@ -42,19 +54,21 @@ class ClusterLedger:
         mirror: Mirror,
         local: Ledger,
         facts: Facts,
-        loaded: Container[str],
+        loaded: LoadedJobs,
         logged: Mapping[str, bytes] | None,
         seen: Mapping[str, bytes],
         new_token: Callable[[], str],
     ) -> None:
-        """`loaded` has the jobfile's jobs. The next two are what this node's disk has for each:
-        the last token in its run log, and the last value that it read from etcd.
+        """`logged` and `seen` are what this node's disk has for each job: the last
+        token in its run log, and the last value that it read from etcd.
         """
         self.config = config
         self.claims = ClaimQueue()
         self.is_joined = False
         self._mirror, self._local, self._facts = mirror, local, facts
-        self._loaded, self._logged, self._new_token = loaded, logged, new_token
+        self._loaded, self._new_token = loaded, new_token
+        self._logged = dict(logged or {})
+        self._may_owe_records = logged is not None  # from an earlier scheduler of this folder
         self._shared: dict[str, None] = {}  # the jobs that the engine has, in order
         self._nodes: frozenset[str] = frozenset()
         self._in_flight: dict[str, Proposal] = {}
@@ -69,7 +83,7 @@ class ClusterLedger:
             with suppress(EtcdError):
                 self._known[name] = decode_job(name, value)
         self._tidied = ""  # the digest of the jobfile that etcd was last tidied for
-        self._removed_and_changed: set[str] = set()
+        self._untidy: set[str] = set()  # removed or renamed jobs that have changed since
 
     @property
     def members(self) -> Mapping[str, Member]:
@@ -87,18 +101,21 @@ class ClusterLedger:
         for name in decision.forgotten:
             self._shared.pop(name, None)
             self._known.pop(name, None)
-        for name in decision.wanted:
-            self._shared[name] = None
-            try:
-                if self.is_joined:
-                    self._report_state(name, now)
-            except EtcdError as error:
-                self._error = error
+            self._logged.pop(name, None)
+        for old, new in decision.renamed.items():
+            if new:
+                self._rename(old, new)
         for change in decision.changes:
             if change.shared:
                 self._claim(change, now)
+        self._shared |= dict.fromkeys(decision.wanted)
+        try:
+            if self.is_joined and decision.wanted:
+                self._report_states([*decision.wanted, *self._match_keys()], now)
+        except EtcdError as error:
+            self._error = error
         if self.is_joined and not self._error:
-            self._delete_leftovers(now)
+            self._tidy(now)
 
     def collect(self, now: float) -> Settled:
         settled, self._settled = self._settled, Settled()
@@ -113,35 +130,38 @@ class ClusterLedger:
         self._beaten, self._error, self.is_joined = [], None, True
         self._remember_mirror()
         self._mirror.reset(snapshot)
+        self._match_keys()
         self._report_nodes()
         if self._away_since is not None:
             since = self._away_since - _UNNOTICED_FOR
             self._settled.events.append(events.WasAbsent(since, "cluster"))
         for name in self._shared:
+            self._log_erased(name)
             receipt = self._mirror.own_receipt(name)
             if proposal := self._in_flight.get(name):
                 self._resolve(
                     proposal, bool(receipt and receipt.token == proposal.receipt.token), now
                 )
                 continue
-            if receipt and self._logged is not None and not self._job(name, now)[1]:
+            if receipt and self._may_owe_records and not self._job(name, now)[1]:
                 self._log_late(name, receipt, self._logged.get(name))
             self._report_state(name, now)
-        self._logged = self._away_since = None
+        self._may_owe_records, self._away_since = False, None
         if lost := len(self._known.keys() & self._shared):
             words = "etcd has gone back, as after a restore; what the nodes know to have run stands"
             self._settled.effects.append(notice(now, notices.ClusterWentBack(lost, error=words)))
 
     def watched(self, pairs: list[Pair], now: float) -> None:
-        jobs = self._mirror.follow(pairs)
+        keys = self._mirror.follow(pairs)
         if self.members.keys() != self._nodes:
             if self._mirror.node not in self.members:
                 raise EtcdError("this node's lease ran out")
             self._report_nodes()
             self._settled.effects.append(notice(now, notices.NodesChanged(sorted(self._nodes))))
-        for name in dict.fromkeys(jobs):
-            if name in self._shared:
-                self._report_state(name, now)
+        names = self._mirror.names_of(keys)
+        if not all(name in self._shared for name in names) or not all(each.value for each in pairs):
+            names += self._match_keys()
+        self._report_states(names, now)
         self._resolve_beaten(now)
 
     def answered(self, batch: list[Claim], verdicts: Verdicts, now: float) -> None:
@@ -152,6 +172,8 @@ class ClusterLedger:
                     self._resolve(proposal, True, now)
             else:
                 self._beaten.append((self._ticks, claim))
+        if self._mirror.aliases:  # a key may have been moved
+            self._report_states(self._match_keys(), now)
         self._resolve_beaten(now)
 
     def parted(self, now: float) -> None:
@@ -177,9 +199,9 @@ class ClusterLedger:
             self._unflushed[change.name] = unflushed[-_MOST_UNFLUSHED:]
         earlier = tuple((token, lines) for _, token, lines in unflushed)
         receipt = Receipt(self._new_token(), round(now, 3), encode_lines(owed).decode(), earlier)
-        write = self._mirror.write_job(
-            change.name, change.state, receipt, self._job(change.name, now)[0]
-        )
+        job, before = self._loaded.job(change.name), self._job(change.name, now)[0]
+        command = command_checksum(job) if job else 0
+        write = self._mirror.write_job(change.name, change.state, command, receipt, before)
         self._in_flight[change.name] = proposal = Proposal(change, receipt, write)
         self.claims.add(proposal, self._mirror.write_pool(change.pool) if change.pool else None)
 
@@ -194,6 +216,9 @@ class ClusterLedger:
 
     def _resolve(self, proposal: Proposal, accepted: bool, now: float) -> None:
         change = proposal.change
+        if self._in_flight.get(change.name) is not proposal:  # renamed since
+            name = next(name for name, each in self._in_flight.items() if each is proposal)
+            change = replace(change, name=name)
         del self._in_flight[change.name]
         if accepted:
             self._note_logged(change.name, proposal.receipt.token, proposal.receipt.lines)
@@ -201,14 +226,16 @@ class ClusterLedger:
             self._settled.events.append(events.Accepted(change))
             effects = list(change.effects)
             for launch in [each for each in effects if isinstance(each, Launch)]:
-                effects = self._unless_too_late(launch, effects, now)
+                effects = self._unless_too_late(change.name, launch, effects, now)
             self._settled.effects += effects
         self._report_state(change.name, now)
 
-    def _unless_too_late(self, launch: Launch, effects: list[Effect], now: float) -> list[Effect]:
+    def _unless_too_late(
+        self, name: str, launch: Launch, effects: list[Effect], now: float
+    ) -> list[Effect]:
         """The news that a claim was accepted may come after a long freeze or partition."""
         job, run = launch.job, launch.run
-        shared = self._mirror.job(job.name)
+        shared = self._mirror.job(name)
         if not (shared and shared.state.find(run.id)):  # a survivor has recorded it as unknown
             its_start = [each for each in effects if isinstance(each, Start) and each.run == run.id]
             return [each for each in effects if each is not launch and each not in its_start]
@@ -225,14 +252,45 @@ class ClusterLedger:
         tokens = [token.encode() for token, _ in changes]
         for token, lines in changes[tokens.index(logged) + 1 if logged in tokens else 0 :]:
             self._note_logged(name, token, lines)
-            self._settled.effects += filter(None, map(decode_line, lines.encode().splitlines()))
+            self._log(lines)
+
+    def _log_erased(self, name: str) -> None:
+        """etcd may have lost a claim before its node heard of it, so whoever saw it logs it."""
+        found, known = self._mirror.job(name), self._known.get(name)
+        if found and known:
+            for node, receipt in lost_receipts(found, known).items():
+                known.receipts[node] = replace(receipt, lines="", earlier=())
+                if receipt.token.encode() != self._logged.get(name):
+                    self._log(receipt.lines)
+
+    def _log(self, lines: str) -> None:
+        self._settled.effects += filter(None, map(decode_line, lines.encode().splitlines()))
 
     def _note_logged(self, name: str, token: str, lines: str) -> None:
+        self._logged[name] = token.encode()
         self._facts.save("receipt", name, token.encode())
         if lines or name in self._unflushed:
             self._unflushed.setdefault(name, []).append((self._facts.commits + 1, token, lines))
 
+    # Renames.
+
+    def _rename(self, old: str, new: str) -> None:
+        if old in self._shared:
+            self._mirror.aliases[new] = self._mirror.aliases.pop(old, old)
+        for table in (self._shared, self._known, self._logged, self._unflushed, self._in_flight):
+            if old in table:
+                table[new] = table.pop(old)  # type: ignore[assignment]
+        self._facts.save("receipt", new, self._logged.get(new))
+
+    def _match_keys(self) -> list[str]:
+        return sorted(match_keys(self._mirror, self._shared, self._loaded.job))
+
     # To the engine.
+
+    def _report_states(self, names: Iterable[str], now: float) -> None:
+        for name in dict.fromkeys(names):
+            if name in self._shared:
+                self._report_state(name, now)
 
     def _report_state(self, name: str, now: float) -> None:
         job, repaired = self._job(name, now)
@@ -241,13 +299,13 @@ class ClusterLedger:
         self._settled.events.append(
             events.StateRead(name, state, name in self._in_flight, repaired)
         )
-        if name not in self._loaded:
-            self._removed_and_changed.add(name)
+        if name not in self._loaded or name in self._mirror.aliases:
+            self._untidy.add(name)
 
     def _job(self, name: str, now: float) -> tuple[SharedJob | None, bool]:
         """The job as etcd has it or should have it, and whether that is a repair."""
         found, known = self._mirror.job(name), self._known.get(name)
-        if found and known and has_lost_changes(found, known):
+        if found and known and lost_receipts(found, known):
             return merged(found, known, now), True
         self._known.pop(name, None)
         return found, False
@@ -262,15 +320,15 @@ class ClusterLedger:
         self._nodes = frozenset(self.members)
         self._settled.events.append(events.NodesChanged(self._nodes))
 
-    def _delete_leftovers(self, now: float) -> None:
-        """Delete what no live node's jobfile has. A removed job may first have a run to settle."""
+    def _tidy(self, now: float) -> None:
+        """Once the live nodes have one jobfile: rename keys, and delete what it does not have."""
         config = self.config
-        if self._tidied == config.digest and not self._removed_and_changed:
+        if self._tidied == config.digest and not self._untidy:
             return
         if any(member.digest != config.digest for member in self.members.values()):
             return
         cutoff = now - config.settings.keep_history
-        changed, self._removed_and_changed = self._removed_and_changed, set()
+        changed, self._untidy = self._untidy, set()
         if self._tidied == config.digest:
             names = (name for name in sorted(changed) if name not in self._loaded)
             deletions = [w for name in names for w in self._mirror.leftover_job(name, cutoff)]
@@ -278,4 +336,6 @@ class ClusterLedger:
             deletions = list(self._mirror.leftovers(self._loaded, config.pools, cutoff))
         self._tidied = config.digest
         for deletion in deletions:
-            self.claims.add_deletion(deletion)
+            self.claims.add_writes(deletion)
+        for name in sorted(changed & self._mirror.aliases.keys() - self._in_flight.keys()):
+            self.claims.add_writes(*self._mirror.move_job(name))

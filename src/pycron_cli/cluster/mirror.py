@@ -1,6 +1,7 @@
 """This node's copy of the cluster's keys, and the claims that would change them."""
 
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from pycron_cli.cluster.keyspace import (
 )
 from pycron_cli.cluster.session import Write
 from pycron_cli.cluster.wire import Pair
+from pycron_cli.model.schedules import Likeness
 from pycron_cli.model.state import JobState
 
 _encode = msgspec.json.Encoder().encode
@@ -29,6 +31,7 @@ class Mirror:
 
     def __init__(self, cluster_name: str, node: str) -> None:
         self.members: dict[str, Member] = {}
+        self.aliases: dict[str, str] = {}  # by job, the other name that its key has
         self._keyspace = Keyspace(cluster_name)
         self.node = node
         self._pairs: dict[bytes, Pair] = {}
@@ -38,7 +41,7 @@ class Mirror:
         self.follow(snapshot)
 
     def follow(self, pairs: Iterable[Pair]) -> list[str]:
-        """Take in what the watch reported. Returns the jobs that are newer for it."""
+        """Take in what the watch reported. Returns the names of the job keys that are newer."""
         jobs = []
         for pair in pairs:
             kind, name = self._keyspace.split(pair.key)
@@ -59,15 +62,29 @@ class Mirror:
         return self._revision(write.key) != write.revision
 
     def job(self, name: str) -> SharedJob | None:
-        pair = self._pairs.get(self._keyspace.key("jobs", name))
-        return decode_job(name, pair.value) if pair and pair.value else None
+        return self._value(self.aliases.get(name, name))
+
+    def job_keys(self) -> list[str]:
+        named = (self._keyspace.split(key) for key, pair in self._pairs.items() if pair.value)
+        return [name for kind, name in named if kind == "jobs"]
+
+    def likeness(self, key: str) -> Likeness | None:
+        """None unless that key holds a job that is switched on."""
+        with suppress(EtcdError):
+            if (shared := self._value(key)) and shared.state.schedule_key:
+                return shared.state.schedule_key, shared.command
+        return None
+
+    def names_of(self, keys: Iterable[str]) -> list[str]:
+        names = {key: name for name, key in self.aliases.items()}
+        return [names.get(key, key) for key in dict.fromkeys(keys)]
 
     def own_receipt(self, name: str) -> Receipt | None:
         shared = self.job(name)
         return shared.receipts.get(self.node) if shared else None
 
     def write_job(
-        self, name: str, state: JobState, receipt: Receipt, before: SharedJob | None
+        self, name: str, state: JobState, command: int, receipt: Receipt, before: SharedJob | None
     ) -> Write:
         receipts = {
             node: kept
@@ -76,8 +93,13 @@ class Mirror:
         }
         if last := receipts.get(self.node):  # it must rise, whatever the clock does
             receipt = replace(receipt, at=max(receipt.at, round(last.at + 0.001, 3)))
-        value = _encode(SharedJob(FORMAT_VERSION, state, receipts | {self.node: receipt}))
-        return self._write("jobs", name, value)
+        value = _encode(SharedJob(FORMAT_VERSION, state, receipts | {self.node: receipt}, command))
+        return self._write("jobs", self.aliases.get(name, name), value)
+
+    def move_job(self, name: str) -> list[Write]:
+        """From its alias to its own name."""
+        old = self._write("jobs", self.aliases[name], None)
+        return [old, self._write("jobs", name, self._pairs[old.key].value)]
 
     def write_pool(self, name: str) -> Write:
         """Whoever takes a place rewrites the pool's key, so two cannot both count it as free."""
@@ -100,10 +122,14 @@ class Mirror:
             shared = self.job(name)
         except EtcdError:  # what we cannot read is not ours to delete
             return
-        if shared:
+        if shared and name not in self.aliases.values():
             state = shared.state
             if not state.runs and (not state.schedule_key or state.cursor < cutoff):
                 yield self._write("jobs", name, None)
+
+    def _value(self, key: str) -> SharedJob | None:
+        pair = self._pairs.get(self._keyspace.key("jobs", key))
+        return decode_job(key, pair.value) if pair and pair.value else None
 
     def _write(self, kind: Kind, name: str, value: bytes | None) -> Write:
         key = self._keyspace.key(kind, name)

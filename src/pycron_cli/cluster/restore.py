@@ -13,17 +13,19 @@ from pycron_cli.model.state import JobState, Run
 FROZEN_FOR = 20.0
 
 
-def has_lost_changes(found: SharedJob, known: SharedJob) -> bool:
+def lost_receipts(found: SharedJob, known: SharedJob) -> dict[str, Receipt]:
+    """By node, the last change of each that `found` lacks."""
     expired = _latest(found) - RECEIPT_KEPT
-    return any(
-        receipt.at > (found.receipts[node].at if node in found.receipts else expired)
+    return {
+        node: receipt
         for node, receipt in known.receipts.items()
-    )
+        if receipt.at > (found.receipts[node].at if node in found.receipts else expired)
+    }
 
 
 def merged(found: SharedJob, known: SharedJob, now: float) -> SharedJob:
     """What both say, such that nothing that either knows to have run can run again."""
-    diverged = has_lost_changes(known, found)
+    diverged = lost_receipts(known, found)
     state = _common_state(found.state, known.state, _latest(known)) if diverged else known.state
     receipts = known.receipts | {
         node: receipt
@@ -31,14 +33,14 @@ def merged(found: SharedJob, known: SharedJob, now: float) -> SharedJob:
         if node not in known.receipts or receipt.at >= known.receipts[node].at
     }
     state = replace(state, runs=tuple(map(replace, state.runs)), frozen_until=now + FROZEN_FOR)
-    return SharedJob(found.v, state, receipts)
+    return replace(found, state=state, receipts=receipts)
 
 
 def for_own_disk(job: SharedJob) -> SharedJob:
     """Without a request's variables, and so without the unstarted runs that need them."""
     runs = (replace(run, env=()) for run in job.state.runs if run.phase == "running" or not run.env)
-    receipts = {node: Receipt(each.token, each.at) for node, each in job.receipts.items()}
-    return SharedJob(job.v, replace(job.state, runs=tuple(runs)), receipts)
+    receipts = {node: replace(each, earlier=()) for node, each in job.receipts.items()}
+    return replace(job, state=replace(job.state, runs=tuple(runs)), receipts=receipts)
 
 
 def _common_state(found: JobState, known: JobState, known_at: float) -> JobState:
@@ -46,8 +48,12 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         by_schedule = run.trigger == "schedule" and run.scheduled > known.cursor
         return by_schedule or (run.started or 0) > known_at
 
+    def cannot_repeat(run: Run) -> bool:
+        unheard_of = run.trigger in ("schedule", "catch_up") and _is_unrun(run.scheduled, found)
+        return run.phase == "running" or run.key in unstarted or unheard_of
+
     unstarted = {run.key for run in found.runs if run.phase != "running"}
-    runs = {run.id: run for run in known.runs if run.phase == "running" or run.key in unstarted}
+    runs = {run.id: run for run in known.runs if cannot_repeat(run)}
     runs |= {run.id: run for run in found.runs if is_new(run)}
     further = max(found, known, key=lambda state: state.cursor)
     later = max(found, known, key=lambda state: state.last.ended if state.last else 0)

@@ -35,6 +35,7 @@ class Agenda:
 
     def forget(self, name: str) -> None:
         self._touched.pop(name, None)
+        self.queue.forget(name)
 
     def touch(self, entry: Entry) -> None:
         """Have the job advanced at the next decision."""

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from pycron_cli.engine.agenda import Agenda
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.cursor import FAR
@@ -24,7 +26,6 @@ from pycron_cli.model.effects import (
 )
 from pycron_cli.model.events import Event, JobEvent, Requested
 from pycron_cli.model.exits import attempt_key
-from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.model.records import Start, notice
 from pycron_cli.model.schedules import StoredSchedule
@@ -63,8 +64,10 @@ class Engine:
                 self._set_nodes(nodes)
             case events.Disconnected():
                 self._hold_shared_jobs()
-            case events.JobRenamed(old, job):
-                self._rename(old, job, now)
+            case events.JobsRenamed(names, is_news):
+                for old, new in names.items():
+                    self._roster.rename(old, new, is_news, now)
+                    self._unconfirmed.rename(old, new)
             case events.LimitsSet(max_parallel, pools, lost_after):
                 self._context.lost_after = lost_after
                 self._agenda.queue.max_parallel, self._agenda.queue.pools = max_parallel, pools
@@ -87,7 +90,7 @@ class Engine:
             case events.StateDeleted():
                 self._roster.store_again()
             case events.Withdrawn(request):
-                self._unconfirmed.withdraw(request)
+                self._unconfirmed.withdraw(self._name_now(request.event.job), request)
             case _:
                 self._submit(event, now)
 
@@ -98,9 +101,11 @@ class Engine:
         changes = [self._change(name, effects) for name, effects in context.changed.items()]
         # One at a time, as a large load would leave the room for all of them in use for good.
         schedules = ((e.job.name, StoredSchedule.of(e.job, e.key)) for e in roster.rescheduled)
-        decision = Decision(changes, context.effects, roster.wanted, schedules, roster.forgotten)
+        decision = Decision(
+            changes, context.effects, roster.wanted, schedules, roster.forgotten, roster.renamed
+        )
         context.changed, context.effects = {}, []
-        roster.wanted, roster.rescheduled, roster.forgotten = [], [], []
+        roster.wanted, roster.rescheduled, roster.forgotten, roster.renamed = [], [], [], {}
         return decision
 
     def next_wake(self) -> float:
@@ -115,11 +120,9 @@ class Engine:
             name, entry.state, effects, entry.shared, entry.job.pool if launches else None
         )
 
-    def _rename(self, old: str, job: Job, now: float) -> None:
-        self._roster.rename(old, job, now)
-        before = self._entries[old]
-        if before.shared and before.state.pause:  # etcd has yet to hear of the new name
-            self._submit(events.Paused(job.name, before.state.pause.until), now)
+    def _name_now(self, name: str, run_id: str = "") -> str:
+        entry = self._roster.find(name, run_id)
+        return entry.job.name if entry else name
 
     # The scheduler and its clock.
 
@@ -169,9 +172,10 @@ class Engine:
     # Processes.
 
     def _recover(self, event: events.RunFound, now: float) -> None:
-        if event.job not in self._entries:
-            self._roster.remove(events.JobRemoved(event.job), now)
-        entry, run = self._entries[event.job], event.run
+        name, run = self._name_now(event.job, event.run.id), event.run
+        if name not in self._entries:
+            self._roster.remove(events.JobRemoved(name), now)
+        entry = self._entries[name]
         if not entry.shared:
             take_as_started(entry, event, now)
             self._agenda.touch(entry)
@@ -182,9 +186,11 @@ class Engine:
 
     def _end_attempt(self, event: events.AttemptEnded, now: float) -> None:
         """The record is this node's to write, whatever a cluster then makes of it."""
-        entry = self._entries.get(event.job)
+        entry = self._roster.find(event.job, event.run.id)
         if entry and entry.is_running(event.run):
             finish = entry.report(event.run, event.exit, now)
+            if finish.job != event.job:  # its start and its output are under the former name
+                finish = replace(finish, job=event.job)
             self._context.effects.append(finish)
             ended = min(event.exit.ended or now, now)
             if entry.shared:
@@ -203,7 +209,9 @@ class Engine:
     # One job's state.
 
     def _submit(self, submitted: JobEvent | Requested, now: float) -> None:
-        name = submitted.event.job if isinstance(submitted, Requested) else submitted.job
+        event = submitted.event if isinstance(submitted, Requested) else submitted
+        run_id = event.finish.run if isinstance(event, events.FinishLogged) else ""
+        name = self._name_now(event.job, run_id)
         entry = self._entries[name]
         if entry.shared:
             self._unconfirmed.add(name, submitted)
@@ -220,7 +228,7 @@ class Engine:
         event = submitted.event if isinstance(submitted, Requested) else submitted
         self._agenda.touch(entry)
         if isinstance(event, events.FinishLogged):  # a run that has ended must not block a slot
-            self._agenda.touch_followers(event.job)
+            self._agenda.touch_followers(entry.job.name)
         elif entry.wake <= now or entry.aimed_from is None or entry.shared:
             self._agenda.advance(entry, now)  # what fell due before the event comes first
         refusal = apply(entry, event, now)
@@ -234,7 +242,7 @@ class Engine:
     # The cluster.
 
     def _confirm(self, change: Change) -> None:
-        self._unconfirmed.confirm(change.name)
+        self._unconfirmed.confirm(self._name_now(change.name))
         for effect in change.effects:
             if isinstance(effect, Start):
                 self._context.own_attempts.add(attempt_key(effect.run, effect.attempt))
@@ -242,10 +250,11 @@ class Engine:
                 self._context.own_attempts.discard(attempt_key(effect.run_id, effect.attempt))
 
     def _take_state(self, event: events.StateRead, now: float) -> None:
-        entry = self._entries.get(event.job)
+        entry = self._roster.find(event.job)
         if not (entry and entry.shared):
             return
-        self._context.changed.pop(event.job, None)  # decided on a state that is no longer etcd's
+        name = entry.job.name
+        self._context.changed.pop(name, None)  # decided on a state that is no longer etcd's
         # A job that etcd does not know has missed nothing, but a pause of it holds.
         remembered = JobState(cursor=max(now, entry.state.cursor), pause=entry.state.pause)
         entry.state = event.state or remembered
@@ -253,12 +262,12 @@ class Engine:
         entry.published |= entry.state.schedule_key == entry.key
         self._agenda.queue.update(entry)
         self._agenda.touch(entry)
-        self._agenda.touch_followers(event.job)
+        self._agenda.touch_followers(name)
         self._repeat_endings(entry)
         if not event.held:
             if event.repaired:
                 entry.changed()
-            self._unconfirmed.rewind(event.job)
+            self._unconfirmed.rewind(name)
             self._apply_unconfirmed(entry, now)
 
     def _set_nodes(self, nodes: frozenset[str]) -> None:

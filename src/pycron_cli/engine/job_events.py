@@ -83,8 +83,12 @@ class Unconfirmed:
         if applied := self._applied.pop(job, None):
             self._waiting[job][:0] = applied
 
-    def withdraw(self, request: Requested) -> None:
-        job = request.event.job
+    def rename(self, old: str, new: str) -> None:
+        for queues in (self._applied, self._waiting):
+            if old in queues:
+                queues[new] += queues.pop(old)
+
+    def withdraw(self, job: str, request: Requested) -> None:
         for queues in (self._applied, self._waiting):
             if kept := [event for event in queues.pop(job, ()) if event is not request]:
                 queues[job] = kept

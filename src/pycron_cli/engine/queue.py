@@ -43,6 +43,9 @@ class ReadyQueue:
             heapq.heappush(self._queues.setdefault(job.pool, []), ticket)
             self._newcomers.append(entry)
 
+    def forget(self, name: str) -> None:
+        self._tickets.pop(name, None)
+
     def admissions(self) -> Iterator[tuple[Entry, Run]]:
         """Each run that there is room for. The caller starts it, and updates its entry."""
         while self._queues and self.running_here < self.max_parallel:

@@ -30,7 +30,7 @@ def take_as_started(entry: Entry, found: RunFound, now: float) -> None:
     )
     entry.add(run)
     if is_news and not found.start_is_logged:
-        entry.changed(start_record(entry.job, run, node, now))
+        entry.changed(replace(start_record(entry.job, run, node, now), job=found.job))
 
 
 def doubt_all_until(entry: Entry, until: float, now: float) -> None:

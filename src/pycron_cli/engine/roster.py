@@ -1,5 +1,6 @@
 """Jobs coming into the engine, changing, and leaving it."""
 
+import math
 from collections.abc import Container
 
 from msgspec.structs import replace
@@ -26,6 +27,8 @@ class Roster:
         self.wanted: list[str] = []
         self.rescheduled: list[Entry] = []
         self.forgotten: list[str] = []
+        self.renamed: dict[str, str | None] = {}
+        self._successors: dict[str, str] = {}  # by former name
         self._context, self._entries, self._agenda = context, entries, agenda
         self._clustered = clustered
 
@@ -75,22 +78,45 @@ class Roster:
         if not stored or (stored.key, stored.command) != (entry.key, command_checksum(job)):
             self.rescheduled.append(entry)
 
-    def rename(self, old: str, job: Job, now: float) -> None:
-        """Its runs stay with the old name, which has settled all its slots."""
-        before = self._entries[old]
-        self._agenda.advance(before, now)
-        state = replace(before.state, runs=())
-        if not before.shared:
-            before.state.backlog, before.state.cursor = (), max(state.cursor, now)
-        self.remove(events.JobRemoved(old), now)
-        if known := self._entries.get(job.name):  # it has had this name before
-            state.runs, state.cursor = known.state.runs, max(state.cursor, known.state.cursor)
-        entry = self._put(job, state, None, now)
-        entry.removed = False
+    def find(self, name: str, run_id: str = "") -> Entry | None:
+        """News of a run, or of a claim, may come under a name that its job no longer has."""
+        entry = self._entries.get(name)
+        if name in self._successors:
+            successor = self.find(self._successors[name], run_id)
+            if successor and (not entry or successor.state.find(run_id)):
+                return successor
+        return entry
+
+    def rename(self, old: str, new: str, is_news: bool, now: float) -> None:
+        if self._successors.pop(new, None):
+            self.renamed[new] = None
+        self._successors[old] = new
+        if not is_news:
+            return
+        self.renamed[old] = new
+        if entry := self._entries.get(old):
+            self._move(entry, new, now)
+        entry = self._entries[new]
+        self.rescheduled.append(entry)
         if not entry.shared:
-            entry.state, entry.aimed_from = state, None
             entry.changed()
-        self._context.effects.append(notice(now, notices.Schedules({job.name: job.when})))
+
+    def _move(self, entry: Entry, name: str, now: float) -> None:
+        old, state, context = entry.job.name, entry.state, self._context
+        if namesake := self._entries.get(name):  # a removed job that is still remembered
+            if not (entry.shared or namesake.shared):
+                state.runs += namesake.state.runs
+                state.cursor = max(state.cursor, namesake.state.cursor)
+            namesake.state = JobState()
+            self._agenda.queue.update(namesake)
+        self._agenda.forget(old)
+        self._entries[name] = self._entries.pop(old)
+        if old in context.changed:
+            context.changed[name] = context.changed.pop(old) + context.changed.get(name, ())
+        entry.redefine(replace(entry.job, name=name), now)
+        entry.wake = math.inf
+        self._agenda.add(entry)
+        context.effects.append(notice(now, notices.Schedules({name: entry.job.when})))
 
     def remove(self, event: events.JobRemoved, now: float) -> None:
         """The entry stays, switched off: it may have a run going, or come back."""
@@ -111,3 +137,8 @@ class Roster:
                     del self._entries[name]
                     self._agenda.forget(name)
                     self.forgotten.append(name)
+        for old, new in list(self._successors.items()):
+            successor = self.find(new)
+            if not (successor and (successor.held or successor.state.runs)):
+                del self._successors[old]
+                self.renamed[old] = None

@@ -81,6 +81,7 @@ def read_job(
 
 
 def _resolve_paths(values: Table, folder: str) -> None:
+    values["folder"] = folder
     values["cwd"] = resolve(folder, values["cwd"]) if "cwd" in values else folder
     if "/" in values.get("shell", ""):
         values["shell"] = resolve(folder, values["shell"])

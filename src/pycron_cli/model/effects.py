@@ -1,6 +1,6 @@
 """What the engine decides: new states, and things to be done once those are committed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -81,3 +81,4 @@ class Decision(Struct, frozen=True, gc=False):
     wanted: Sequence[str] = ()  # shared jobs whose state the engine has yet to be told
     schedules: Iterable[tuple[str, StoredSchedule]] = ()  # those to be stored anew, by job
     forgotten: Sequence[str] = ()  # removed jobs whose state can be deleted
+    renamed: Mapping[str, str | None] = {}  # each former name's successor, or None to forget it

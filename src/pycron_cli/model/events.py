@@ -31,11 +31,11 @@ class JobsLoaded(Struct, frozen=True):
     schedules: Mapping[str, StoredSchedule] = {}
 
 
-class JobRenamed(Struct, frozen=True):
-    """This job takes the place of the one that had the old name."""
+class JobsRenamed(Struct, frozen=True):
+    """Each job goes on under its new name, with its runs. `is_news` unless that is stored."""
 
-    old: str
-    job: Job
+    names: Mapping[str, str]
+    is_news: bool = True
 
 
 class JobRemoved(Struct, frozen=True):
@@ -198,7 +198,7 @@ class Disconnected(Struct, frozen=True):
 
 ClusterEvent = Accepted | StateRead | NodesChanged | Disconnected
 Event = (
-    LimitsSet | JobsLoaded | JobRenamed | JobRemoved | RemovedJobsExpired
+    LimitsSet | JobsLoaded | JobsRenamed | JobRemoved | RemovedJobsExpired
     | SchedulerStarted | SchedulerStopping | ClockStepped | WasAbsent | StateDeleted
     | RunFound | AttemptEnded | JobEvent | Requested | Withdrawn | ClusterEvent
 )  # fmt: skip

@@ -28,6 +28,7 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
     cwd: str
     zone: Zone
     description: str = ""
+    folder: str = ""  # the jobfile's, which differs between releases and machines
 
     # When.
     trigger: Trigger = MANUAL

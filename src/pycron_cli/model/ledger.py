@@ -7,7 +7,7 @@ from msgspec import Struct
 from pycron_cli.model.effects import Decision, Effect
 from pycron_cli.model.events import Event
 
-FactKind = Literal["job", "schedule", "attempt", "receipt", "seen", "meta"]
+FactKind = Literal["job", "schedule", "rename", "attempt", "receipt", "seen", "meta"]
 
 
 class Facts(Protocol):
@@ -17,7 +17,8 @@ class Facts(Protocol):
     flushed: int  # how many of them would outlast a power cut
 
     @property
-    def is_failing(self) -> bool: ...
+    def waited_out(self) -> float:
+        """The commits that nothing need wait for: those flushed, or all while the disk fails."""
 
     def save(self, kind: FactKind, name: str, value: Struct | bytes | None) -> None: ...
 

@@ -86,7 +86,7 @@ def clock_behind_phrase(seconds: float, waiting: int) -> str:
 
 def rename_phrases(renamed: Mapping[str, str], pauses_lost: Iterable[str]) -> list[str]:
     kept = (
-        f"{old} is now {new}, which keeps its pause and its place in the schedule"
+        f"{old} is now {new}, which keeps its pause, its runs and its place in the schedule"
         for old, new in renamed.items()
     )
     lost = (

@@ -38,7 +38,9 @@ class StoredSchedule(Struct, frozen=True, gc=False, array_like=True):
 
 
 def command_checksum(job: Job) -> int:
-    return crc32(repr(job.command).encode())
+    """Of what the job does, wherever its jobfile lies."""
+    paths = [path.removeprefix(job.folder) for path in (job.cwd, *job.env_file)]
+    return crc32(repr((job.command, job.env, job.stdin, job.user, paths)).encode())
 
 
 def likeness(job: Job) -> Likeness:

@@ -29,8 +29,11 @@ class Scheduler:
         self._stage(decision.effects, turn, now)
         self._ledger.propose(decision, now)
         has_news = self._take_news(turn, now)
+        # A gate that was flushed ahead of its slot is enough for the next scheduler to go by.
+        self._attempts.open_gates(self._journal.flushed)
         self._journal.commit(now)
-        self._attempts.open_gates()
+        # On a disk that cannot be written, jobs go on: one of them may be the clean-up.
+        self._attempts.open_gates(self._journal.waited_out)
         # All the rest can wait until the jobs are under way.
         turn.records = self._journal.publish()
         next_gate = self._attempts.catch_up(now)

@@ -39,6 +39,7 @@ class Saved(msgspec.Struct):
     jobs: dict[str, JobState] = {}
     schedules: dict[str, StoredSchedule] = {}
     attempts: dict[str, Attempt] = {}
+    renames: dict[str, bytes] = {}  # the new name of each job whose old one may have a run going
     seen: dict[str, bytes] = {}
     receipts: dict[str, bytes] = {}
     meta: dict[str, bytes] = {}
@@ -200,7 +201,12 @@ def _load(connection: sqlite3.Connection, job: str | None, whole: bool = False) 
     wanted = "1" if whole else "kind = 'attempt' OR (kind = 'job' AND (?1 IS NULL OR name = ?1))"
     query, values = f"SELECT kind, name, value FROM facts WHERE {wanted}", () if whole else (job,)
     schedule = msgspec.json.Decoder(StoredSchedule)
-    others = {"receipt": saved.receipts, "seen": saved.seen, "meta": saved.meta}
+    others = {
+        "rename": saved.renames,
+        "receipt": saved.receipts,
+        "seen": saved.seen,
+        "meta": saved.meta,
+    }
     job_state, attempt = msgspec.json.Decoder(JobState), msgspec.json.Decoder(Attempt)
     try:
         for kind, name, value in connection.execute(query, values):

@@ -67,6 +67,7 @@ class Journal:
         lines = b"".join(map(saved.meta.pop, names))
         self._queue_lines(lines)
         self._unlogged[:] = self._log.lacking(lines)
+        self.publish()  # recovery reads the log
         return saved
 
     @property
@@ -78,6 +79,10 @@ class Journal:
     def is_failing(self) -> bool:
         """Whether waiting for the disk to hold a commit is hopeless for now."""
         return "state" in self._errors or "flush" in self._errors
+
+    @property
+    def waited_out(self) -> float:
+        return math.inf if self.is_failing else self.flushed
 
     def save(self, kind: FactKind, name: str, value: msgspec.Struct | bytes | None) -> None:
         if isinstance(value, JobState) and (value.runs or name in self._secrets):

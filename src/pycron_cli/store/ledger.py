@@ -12,7 +12,9 @@ class LocalLedger:
         self._settled = Settled()
 
     def propose(self, decision: Decision, now: float) -> None:
-        for name in decision.forgotten:
+        for old, new in decision.renamed.items():
+            self._facts.save("rename", old, new.encode() if new else None)
+        for name in (*decision.forgotten, *(old for old, new in decision.renamed.items() if new)):
             for kind in ("job", "schedule", "receipt", "seen"):
                 self._facts.save(kind, name, None)
         for name, schedule in decision.schedules:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pycron_cli.system import libc
 
 _LONGEST_WAIT = 86400.0
+_HEAD_START = 0.0003  # a sleeping processor takes about this long to wake
 
 
 class Alarm:
@@ -47,10 +48,9 @@ class Alarm:
     def _set_timer(self, instant: float) -> bool:
         if self._timer is None:
             return False
-        bounded = min(max(instant, 1.0), time.time() + _LONGEST_WAIT)
+        bounded = min(max(instant - _HEAD_START, 1.0), time.time() + _LONGEST_WAIT)
         try:
-            # A microsecond more, so that rounding cannot wake us before the instant.
-            libc.set_timer(self._timer, int(bounded * 1e6) + 1, self._wakes_on_step)
+            libc.set_timer(self._timer, int(bounded * 1e6), self._wakes_on_step)
         except OSError as error:
             if error.errno == errno.EINVAL and self._wakes_on_step:  # as under gVisor
                 self._wakes_on_step = False
@@ -62,5 +62,7 @@ class Alarm:
         if self._timer is not None:
             with suppress(OSError):  # ECANCELED says that the clock was set
                 os.read(self._timer, 8)
-        self._instant = None
+        instant, self._instant = self._instant or 0, None
+        while 0 < instant - time.time() < 2 * _HEAD_START:
+            pass
         self._ring()

@@ -99,10 +99,9 @@ class Gates:
         self.discard(gate)
         return gate if was_launched else None
 
-    def open_ready(self) -> list[Attempt]:
-        """On a disk that cannot be written, jobs go on: one of them may be the clean-up."""
-        flushed = math.inf if self._disk.is_failing else self._disk.flushed
-        ready = [gate for gate in self.launched.values() if gate.attempt and gate.commit <= flushed]
+    def open_ready(self, commit: float) -> list[Attempt]:
+        """Those that are launched, and were saved by that commit or an earlier one."""
+        ready = [gate for gate in self.launched.values() if gate.attempt and gate.commit <= commit]
         if ready:
             self._keepers.send(ready[0].keeper, protocol.Open([gate.number for gate in ready]))
         for gate in ready:

@@ -1,6 +1,5 @@
 """Every attempt that this node has started, until its end is safely in the job's state."""
 
-import math
 from collections import deque
 from collections.abc import Mapping
 
@@ -51,8 +50,7 @@ class Attempts:
         return max(self.gates.awaited_commit, self._to_conclude[-1][0] if self._to_conclude else 0)
 
     def take_events(self) -> list[Event]:
-        flushed = math.inf if self._disk.is_failing else self._disk.flushed
-        while self._to_conclude and self._to_conclude[0][0] <= flushed:
+        while self._to_conclude and self._to_conclude[0][0] <= self._disk.waited_out:
             self._events.append(self._to_conclude.popleft()[1])
         events, self._events = self._events, []
         return events
@@ -65,8 +63,8 @@ class Attempts:
     def launch(self, job: Job, run: Run, now: float) -> None:
         self.gates.launch(job, run, now)
 
-    def open_gates(self) -> None:
-        for attempt in self.gates.open_ready() if self.gates.launched else ():
+    def open_gates(self, commit: float) -> None:
+        for attempt in self.gates.open_ready(commit) if self.gates.launched else ():
             self._running[attempt.run.id] = attempt
 
     def end(self, run_id: str, why: str) -> None:

@@ -1,7 +1,7 @@
 """Putting a jobfile into the engine: at the start, on request, and when it is saved."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -114,7 +114,7 @@ class Reloader:
                 async with read_jobfile(self.config.source, self._helpers, self._loaded) as jobfile:
                     self._notice_zones()
                     self._use_settings(jobfile)
-                    await self._load_jobs(jobfile, {})
+                    await self._load_jobs(jobfile)
             except JobfileError as error:
                 self.report_failure(error)
 
@@ -166,25 +166,22 @@ class Reloader:
     async def _apply(self, jobfile: CompiledJobfile, difference: Reloaded) -> None:
         self.trouble, self._tried = None, jobfile.config.stamp
         self._use_settings(jobfile)
-        # Removals come first, so that a renamed job is never scheduled under both its names.
+        self._driver.submit(events.JobsRenamed(difference.renamed))
         for count, name in enumerate(difference.removed, 1):
             if name not in difference.renamed:
                 self._driver.submit(events.JobRemoved(name))
             if count % _BATCH == 0:
                 await yield_to_loop()
-        await self._load_jobs(jobfile, {new: old for old, new in difference.renamed.items()})
+        await self._load_jobs(jobfile)
         lists = (difference.added, difference.changed, difference.removed)
         self._driver.note(notices.Reloaded(*lists, difference.renamed, difference.pauses_lost))
 
-    async def _load_jobs(self, jobfile: CompiledJobfile, old_names: Mapping[str, str]) -> None:
+    async def _load_jobs(self, jobfile: CompiledJobfile) -> None:
         with suppress(OSError):  # a scheduler that finds it cut short reads the file itself
             jobfile.copy_to(self._loaded)
         position = 0
         for jobs in jobfile.batches():
             self._console.make_room_for(job.name for job in jobs)
-            for job in jobs if old_names else ():
-                if job.name in old_names:
-                    self._driver.submit(events.JobRenamed(old_names[job.name], job))
             self._driver.submit(events.JobsLoaded(jobs, position))
             position += len(jobs)
             await yield_to_loop()
