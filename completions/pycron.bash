@@ -17,7 +17,7 @@ _pycron() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _pycron_offer run start stop restart reload service next check simulate status top history logs why trigger pause resume cancel init add remove edit import completion man --help --version
+        _pycron_offer run start stop restart reload service next check simulate status top history logs why trigger pause resume cancel mute unmute test-alert init add remove edit import completion man --help --version
         return
     fi
     case ${COMP_WORDS[1]} in
@@ -103,7 +103,7 @@ _pycron() {
             --until:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -n --since --until --failed --stats --json -c --config --state-dir --help ;;
+            *:-*) _pycron_offer -n --since --until --failed --stats --json --system -c --config --state-dir --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         logs) case $previous:$current in
@@ -131,9 +131,10 @@ _pycron() {
         esac ;;
         pause) case $previous:$current in
             --for:*) _pycron_offer ;;
+            --reason:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --all --for --json -c --config --state-dir --help ;;
+            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         resume) case $previous:$current in
@@ -147,6 +148,26 @@ _pycron() {
             --state-dir:*) _pycron_offer @folder ;;
             *:-*) _pycron_offer --json -c --config --state-dir --help ;;
             *) _pycron_offer @job ;;
+        esac ;;
+        mute) case $previous:$current in
+            --for:*) _pycron_offer ;;
+            --reason:*) _pycron_offer ;;
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --help ;;
+            *) _pycron_offer @job ;;
+        esac ;;
+        unmute) case $previous:$current in
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            *:-*) _pycron_offer --all --json -c --config --state-dir --help ;;
+            *) _pycron_offer @job ;;
+        esac ;;
+        test-alert) case $previous:$current in
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            *:-*) _pycron_offer --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            *) _pycron_offer ;;
         esac ;;
         init) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;

@@ -293,12 +293,17 @@ def test_passwords_and_expiring_tokens(pycron):
         etcd.call("auth/user/add", name="root", password="s3cret")
         etcd.call("auth/role/add", name="root")
         etcd.call("auth/user/grant", user="root", role="root")
+        etcd.call("auth/user/add", name="reader", password="r")
+        etcd.call("auth/role/add", name="reads")
+        etcd.call("auth/role/grant", name="reads", perm={"key": "AA==", "range_end": "AA=="})
+        etcd.call("auth/user/grant", user="reader", role="reads")
         etcd.call("auth/enable")
         (url,) = etcd.urls
         assert_named(
             pycron, url, 'username = "root"\npassword = "wrong"', "refused the username or password"
         )
         assert_named(pycron, url, "", "wants a username and password")
+        assert_named(pycron, url, 'username = "reader"\npassword = "r"', "let this user write")
         pycron.run(
             f'{TICK}[cluster]\netcd = "{url}"\nusername = "root"\npassword = "${{PASSWORD}}"'
         )

@@ -2,13 +2,19 @@
 
 import email
 import email.policy
+import json
 import signal
 import socket
+import subprocess
 import time
+import uuid
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support import needs
 from tests.support.harness import free_port, json_lines, until, worst_delay
 from tests.support.receiver import get
 
@@ -66,13 +72,32 @@ def test_apprise(pycron, receiver):
     assert body["type"] == "failure" and "exit code 3" in body["title"]
 
 
-def test_ping_reports_start_success_and_failure_in_order(pycron, receiver):
-    pycron.run(f'[jobs.a]\ncommand = "exit $CODE"\nping = "http://{receiver.address}/uuid?k=v"')
-    for code in (0, 1):
+def test_pings_carry_the_run_and_its_exit_code_and_leave_no_start_dangling(pycron, receiver):
+    pycron.run(f'[jobs.a]\ncommand = "eval $DO"\nping = "http://{receiver.address}/uuid?k=v"')
+    for code in (0, 3):
+        pycron("trigger", "a", "--wait", "--env", f"DO=exit {code}", status=code)
+    pycron("trigger", "a", "--env", "DO=sleep 60")
+    pycron("trigger", "a", "--in", "1h")
+    pycron("cancel", "a")
+    pycron("stop")
+    runs = [uuid.UUID(f"00000000-0000-4000-8000-{each['run']}") for each in pycron.records("start")]
+    assert [path for path, *_ in receiver.requests] == [
+        f"/uuid{end}?k=v&rid={run}"
+        for run, ending in zip(runs, ("", "/3", "/fail"), strict=True)
+        for end in ("/start", ending)
+    ]
+
+
+def test_an_uptime_kuma_push_url_is_told_up_or_down(pycron, receiver):
+    url = f"http://{receiver.address}/api/push/Ab1?status=up&msg=OK&ping="
+    pycron.run(f'[jobs.a]\ncommand = "exit $CODE"\nping = "{url}"')
+    for code in (0, 3):
         pycron("trigger", "a", "--wait", "--env", f"CODE={code}", status=code)
     pycron("stop")
-    assert [path for path, *_ in receiver.requests] == [
-        f"/uuid{end}?k=v" for end in ("/start", "", "/start", "/fail")
+    calls = [urlsplit(path) for path, *_ in receiver.requests]
+    assert [(each.path, parse_qs(each.query)["status"]) for each in calls] == [
+        ("/api/push/Ab1", ["up"]),
+        ("/api/push/Ab1", ["down"]),
     ]
 
 
@@ -104,7 +129,8 @@ def test_receivers_that_hang_refuse_or_dawdle_delay_nothing_and_no_url_is_logged
         assert worst_delay(pycron.records("finish")) < 1.5
         assert sum(each["count"] for each in pycron.records("skip")) < 15
         pycron("stop")
-    assert {each["notifier"] for each in pycron.notices("alert_failed")} == {"hangs", "refuses"}
+    undelivered = pycron.json("status", status=3)[0]["undelivered"]
+    assert {each["notifier"] for each in undelivered} == {"hangs", "refuses"}
     logged = pycron.read("state/runs.jsonl") + pycron.read("stdout") + pycron.read("stderr")
     assert "s3cret" not in logged and "127.0.0.1" not in logged
 
@@ -142,6 +168,43 @@ def test_prometheus_reads_the_metrics(pycron):
         time.time(), abs=60
     )
     assert (get(port, "/healthz"), get(port, "/")[0]) == ((200, "ok\n"), 404)
+
+
+def test_a_real_prometheus_scrapes_it_and_the_example_rules_hold(pycron):
+    promtool, rules = needs.program("promtool", "prometheus"), needs.ROOT / "examples/prometheus"
+    subprocess.run([promtool, "test", "rules", rules / "rules.test.yml"], check=True)
+    ours, theirs = free_port(), free_port()
+    pycron.run(f'[settings]\nmetrics = {ours}\n[jobs.a]\non_start = true\ncommand = "false"')
+    scrape = {"job_name": "pycron", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(rules / "rules.yml")],
+        "scrape_configs": [scrape],
+    }
+    (pycron.folder / "prometheus.yml").write_text(json.dumps(config))
+    options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    argv = ["prometheus", *options, f"--web.listen-address=127.0.0.1:{theirs}"]
+
+    def firing():
+        with suppress(OSError, ValueError):
+            return json.loads(get(theirs, "/api/v1/alerts")[1])["data"]["alerts"]
+
+    with subprocess.Popen(argv, cwd=pycron.folder, stderr=subprocess.DEVNULL) as prometheus:
+        try:
+            (alert,) = until(firing, 60)
+        finally:
+            prometheus.kill()
+    assert (
+        alert["labels"].items() >= {"job": "pycron", "job_name": "a", "concern": "failing"}.items()
+    )
+
+
+def test_healthz_fails_while_stopping(pycron):
+    port = free_port()
+    job = '[jobs.a]\non_start = true\ncommand = "sleep 60"'
+    pycron.run(f"[settings]\nmetrics = {port}\n{job}").terminate()
+    pycron.wait_for("scheduler", what="stopping")
+    assert get(port, "/healthz") == (503, "the scheduler is stopping\n")
 
 
 def test_healthz_fails_when_the_loop_has_stopped_turning(pycron):
@@ -186,7 +249,7 @@ def test_check_refuses_an_address_that_mail_cannot_be_written_to(pycron, address
     ("target", "provoke", "record"),
     [
         ("runtime.alerts.message.Message.as_json", lambda *_: None, {"what": "alert_failed"}),
-        ("runtime.alerts.delivery.Delivery._ping", lambda *_: None, {"part": "alerts"}),
+        ("runtime.alerts.delivery.Delivery.observe", lambda *_: None, {"part": "alerts"}),
         ("runtime.metrics.exposition.Metrics.count", lambda *_: None, {"part": "metrics"}),
         (
             "runtime.metrics.exposition.Metrics.collect",

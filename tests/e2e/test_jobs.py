@@ -263,7 +263,7 @@ def test_a_stop_waits_for_jobs_and_a_second_signal_ends_them(anywhere):
     assert anywhere.wait_for("finish")["outcome"] == "success"
     scheduler.terminate()
     assert scheduler.wait(30) == 0
-    assert anywhere.records("finish", job="long")[0]["outcome"] == "cancelled"
+    assert anywhere.records("finish", job="long")[0]["outcome"] == "timeout"
     assert "once these have ended: brief, long" in anywhere.read("stdout")
 
 
@@ -272,7 +272,7 @@ def test_shutdown_timeout(pycron):
         '[settings]\nshutdown_timeout = "200ms"\n[jobs.a]\non_start = true\ncommand = "sleep 99"'
     )
     assert "Waiting for a" in pycron("stop").stdout
-    assert pycron.records("finish")[0]["outcome"] == "cancelled"
+    assert pycron.records("finish")[0]["outcome"] == "timeout"
 
 
 def test_a_start_that_hangs_delays_no_other_job(pycron):

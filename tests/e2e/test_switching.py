@@ -2,9 +2,7 @@
 
 import json
 import os
-import plistlib
 import pwd
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +12,8 @@ import pytest
 from pycron_cli.commands.app import command_tree
 from pycron_cli.docgen.outline import outlines
 from pycron_cli.jobfile.edits import with_job, without_job
-from pycron_cli.runtime.daemon.units import launchd_unit, systemd_unit
 from tests.support import needs
-from tests.support.harness import PYCRON
+from tests.support.harness import PYCRON, fake_program
 from tests.support.needs import ROOT
 from tests.support.terminal import Terminal
 
@@ -96,14 +93,6 @@ def test_jobs_see_what_they_saw_under_debians_cron(pycron, imported):
         "second": [["/bin/bash", "bash"], "", folder, second],
     }
     assert {name: json.loads(pycron.read(name)) for name in expected} == expected
-
-
-def fake_program(pycron, name, script):
-    (pycron.folder / "bin").mkdir(exist_ok=True)
-    path = pycron.folder / "bin" / name
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    pycron.env["PATH"] = f"{path.parent}:{pycron.env['PATH']}"
 
 
 def test_import_reads_stdin_or_the_installed_crontab_and_never_overwrites(pycron):
@@ -246,43 +235,6 @@ def test_edit_offers_another_try(pycron):
         terminal.type("Enter")
         terminal.wait_for("Saved")
     assert pycron.read("jobs.toml") == COMMENTED + "nice = 5\n"
-
-
-def test_systemd_accepts_the_unit_whatever_is_in_its_paths(tmp_path):
-    folder = tmp_path / "100% of $HOME %h"
-    folder.mkdir()
-    python = shutil.copy("/bin/true", folder / "python")
-    argv = [str(python), "run", f'{folder}/"a"\\;\nExecStop=x.toml', ";"]
-    unit = tmp_path / "pycron-test.service"
-    unit.write_text(systemd_unit("pycron-test", argv, {"PATH": str(folder)}, True).text)
-    result = subprocess.run(
-        [needs.program("systemd-analyze", "systemd"), "verify", unit],
-        capture_output=True,
-        text=True,
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    assert "KillMode=process" in unit.read_text() and "\nExecStop" not in unit.read_text()
-
-
-def test_the_launchd_agent_keeps_its_arguments_and_its_jobs():
-    settings = plistlib.loads(launchd_unit("n", ["a <&>"], {"PATH": "/x"}, False).text.encode())
-    assert (settings["ProgramArguments"], settings["AbandonProcessGroup"]) == (["a <&>"], True)
-
-
-def test_service_install_and_uninstall(pycron):
-    for manager in ("systemctl", "launchctl"):
-        fake_program(pycron, manager, 'echo "$@" >> calls')
-    pycron("init")
-    shown = pycron("service", "show").stdout
-    pycron("service", "install")
-    (unit,) = (
-        *pycron.folder.glob(".config/systemd/user/*"),
-        *pycron.folder.glob("Library/LaunchAgents/*"),
-    )
-    assert unit.read_text() == shown and str(pycron.folder / "bin") in shown
-    assert unit.name in pycron.read("calls")
-    pycron("service", "uninstall")
-    assert not unit.exists()
 
 
 @pytest.mark.parametrize(

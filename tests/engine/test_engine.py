@@ -6,7 +6,8 @@ import pytest
 
 from pycron_cli.engine.context import Context
 from pycron_cli.model import events
-from pycron_cli.model.effects import Alert, End
+from pycron_cli.model.alerts import Alert
+from pycron_cli.model.effects import End
 from pycron_cli.model.records import Finish, Notice, Skip, Start
 from pycron_cli.model.slots import due_time
 from tests.support.bench import HOUR, NOON, Bench

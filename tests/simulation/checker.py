@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pycron_cli.model.notices import InternalError, RetryDropped
 from pycron_cli.model.records import Finish, Notice, Skip, Start, instant_of
 from pycron_cli.model.slots import due_time
+from tests.simulation.alerts import identity, untold_troubles
 
 BY_SLOT = (None, "schedule", "catch_up")
 
@@ -40,6 +41,10 @@ class History:
         default_factory=set
     )  # jobs that a pause, or jitter in catching up, holds back
     keepers_lost: int = 0
+    delivered: list = field(default_factory=list)  # alerts
+    unwatched: set = field(default_factory=set)  # records of jobs that were muted or removed
+    hung: set = field(default_factory=set)  # attempts
+    disorder: float = 0
     unstored: dict = field(default_factory=dict)  # job: until when its schedule was not on the disk
     refused: list = field(default_factory=list)  # records that a failing disk would not take
 
@@ -63,6 +68,20 @@ class History:
             if state.catch_up_at or (state.pause and not job.timetable)
         }
 
+    def note_unwatched(self, records, jobs):
+        for record in records:
+            if record.job and (record.job not in jobs or jobs.find(record.job)[1].mute):
+                self.unwatched.add(identity(record))
+
+    def note_hung(self, jobs, now):
+        """Ten days is more than ten times any run that does not hang, and two of any period."""
+        for job, state in map(jobs.find, jobs.names()):
+            is_rare = job.timetable and job.timetable.count(now - 10 * 86400, now) < 5
+            has_hung_before = state.longest and state.longest[0] > 86400
+            for run in () if is_rare or has_hung_before or state.mute else state.runs_in("running"):
+                if now - run.started > 10 * 86400:
+                    self.hung.add(run.key)
+
     def note_idle_room(self, jobs, config):
         for job, state in map(jobs.find, jobs.names()):
             for run in state.runs_in("waiting"):
@@ -85,7 +104,7 @@ class History:
 
 
 def check(history):
-    checks = (_never_twice, _slots, _runs, _results, _promptness, _reloads)
+    checks = (_never_twice, _slots, _runs, _results, _promptness, _reloads, untold_troubles)
     return [fault for each in checks for fault in each(history)]
 
 

@@ -13,9 +13,10 @@ from pycron_cli.engine import Engine
 from pycron_cli.model import events
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.records import decode_line
-from pycron_cli.model.schedules import StoredSchedule
-from pycron_cli.model.state import Attempt, JobState, Run
+from pycron_cli.model.state import Run
 from pycron_cli.processes import protocol
+from pycron_cli.runtime.alerts.errors import DeliveryError
+from pycron_cli.runtime.alerts.outbox import Outbox
 from pycron_cli.runtime.attempts.gates import LONGEST_LEAD
 from pycron_cli.runtime.attempts.tracker import Attempts
 from pycron_cli.runtime.recovery import recover
@@ -26,7 +27,6 @@ from pycron_cli.store.journal import Journal
 from pycron_cli.store.ledger import LocalLedger
 from tests.simulation.checker import Execution
 
-KINDS = {"job": JobState, "attempt": Attempt, "schedule": StoredSchedule}
 NO_WORD = protocol.Inventory([], complete=False)
 
 
@@ -45,15 +45,7 @@ class Disk:
 
     def open(self):
         saved = Saved()
-        places = {
-            "job": saved.jobs, "attempt": saved.attempts, "schedule": saved.schedules,
-            "receipt": saved.receipts, "seen": saved.seen, "meta": saved.meta,
-            "rename": saved.renames,
-        }  # fmt: skip
-        for (kind, name), value in sorted(self.facts.items()):
-            places[kind][name] = (
-                msgspec.json.decode(value, type=KINDS[kind]) if kind in KINDS else value
-            )
+        saved.take((*key, value) for key, value in sorted(self.facts.items()))
         return saved
 
     def write(self, writes):
@@ -114,6 +106,7 @@ class MortalJournal(Journal):
     def commit(self, now=0.0):
         machine, disk = self.machine, self.machine.disk
         self.refused += self._records * disk.state_fails
+        machine.world.history.note_unwatched(self._records, machine.engine.view)
         machine.may_die()
         super().commit(now)
         note = machine.world.committed()
@@ -142,6 +135,7 @@ class Machine:
         self.jobs = {}  # under every name that they have had
         self.scheduler = None
         self.mortality = 0.0
+        self.tries_to_fail = 0  # of the receiver of alerts
 
     # The scheduler.
 
@@ -156,8 +150,10 @@ class Machine:
         alive = frozenset(name for name, keeper in self.keepers.items() if keeper.is_alive)
         self.new_keeper()
         saved = journal.open()
+        self.outbox = Outbox(config, journal, journal.record, ids.__next__)
+        self.outbox.restore(saved.letters, saved.backlogs)
         ledger = ledger_for(self, saved, LocalLedger(journal))
-        self.scheduler = Scheduler(engine, ledger, journal, self.attempts)
+        self.scheduler = Scheduler(engine, ledger, journal, self.attempts, self.outbox)
         self.handle(limits_of(config))
         for event in first_load([config.jobs], saved):
             self.handle(event)
@@ -188,8 +184,26 @@ class Machine:
                 journal.flush_state()
                 if not awaited:
                     journal.flush_log()
-            if not (awaited or self.inbox or turn.wake <= now):
+            if not (awaited or self.inbox or turn.wake <= now or self.deliver()):
                 return
+
+    def deliver(self):
+        """One try for each notifier, as `Delivery` makes it. Says whether any has worked."""
+        outbox, now, worked = self.outbox, self.world.now, False
+        for name in outbox.waiting():
+            letter = outbox.next_letter(name, is_for_people=False)
+            self.journal.commit()
+            self.journal.flush_state()
+            if not self.tries_to_fail or self.rng.random() < 0.2:  # or only the answer is lost
+                self.world.history.delivered += letter.alerts
+                self.may_die()
+            if self.tries_to_fail:
+                self.tries_to_fail -= 1
+                outbox.failed(name, DeliveryError("down"), now)
+            else:
+                outbox.delivered(name)
+                worked = True
+        return worked
 
     def may_die(self):
         if self.mortality and self.rng.random() < self.mortality:

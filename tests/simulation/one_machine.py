@@ -15,6 +15,7 @@ from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.slots import due_time
 from pycron_cli.model.triggers import FixedDelay
 from pycron_cli.runtime.reload.first_load import limits_of
+from tests.simulation.alerts import NOTIFY
 from tests.simulation.checker import History
 from tests.simulation.machine import CrashError, Machine
 from tests.support.jobfiles import config_of
@@ -65,6 +66,7 @@ class World:
         acts = [
             *[self.run_a_while] * 4, self.crash, self.crash_at_a_slot, self.reload, self.reload,
             self.set_clock, self.suspend, self.steer, self.steer, self.kill_keeper, self.fill_disk,
+            self.lose_receiver,
         ]  # fmt: skip
         for _ in range(steps):
             try:
@@ -94,7 +96,7 @@ class World:
             doomed = rng.choice(list(self.tables))
             if not any(f'"job{doomed}"' in lines[0] for lines in self.tables.values()):
                 del self.tables[doomed]
-        text = f"[settings]\nmax_parallel = {rng.choice([2, 3, 99])}\n[pools]\na = 1\nb = 2\n"
+        text = f"{NOTIFY}max_parallel = {rng.choice([2, 3, 99])}\n[pools]\na = 1\nb = 2\n"
         text += '[defaults]\ntimezone = "Europe/Berlin"\n'
         for name, lines in self.tables.items():
             text += f'[jobs.job{name}]\ncommand = "x{name}"\n' + "".join(
@@ -168,6 +170,7 @@ class World:
                 self.is_smooth = False
             if not machine.attempts.gates.launched:
                 self.history.note_idle_room(machine.engine.view, self.config)
+        self.history.note_hung(machine.engine.view, self.now)
 
     def set_clock(self):
         back = [-30, -600, -2 * HOUR, -5 * HOUR, -2 * DAY, -9 * DAY] * self.clock_goes_back
@@ -193,6 +196,8 @@ class World:
             [events.Resumed(job.name) for job in self.config.jobs],
             [events.Triggered(name, next(self.ids), rng.choice([None, now + HOUR]))],
             [events.Cancelled(name)],
+            [events.Muted(name, rng.choice([None, now + 9 * HOUR]))],
+            [events.Unmuted(job.name) for job in self.config.jobs],
         ]):  # fmt: skip
             self.machine.handle(event)
         self.machine.turn()
@@ -201,6 +206,9 @@ class World:
         self.machine.kill_keeper()
         self.history.keepers_lost += 1
         self.machine.turn()
+
+    def lose_receiver(self):
+        self.machine.tries_to_fail = self.machine.tries_to_fail or self.rng.randint(1, 4)
 
     def fill_disk(self):
         """The state has its reserved room, unless the disk is failing outright."""
@@ -238,6 +246,7 @@ class World:
         """Remove every job, which must leave nothing unsettled."""
         machine = self.machine
         machine.mortality = machine.disk.log_fails = machine.disk.state_fails = False
+        machine.tries_to_fail = 0
         if not machine.scheduler:
             self.start()
         self.config = replace(self.config, jobs=())
@@ -255,6 +264,8 @@ class World:
     # For the machine.
 
     def duration(self):
+        if self.rng.random() < 0.02:
+            return 15 * DAY  # it hangs
         return self.rng.choice([1, 1, 60, 2 * HOUR, 20 * HOUR]) * self.rng.random()
 
     def executed(self, execution):

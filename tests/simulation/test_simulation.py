@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from pycron_cli.cluster import ledger, session
 from pycron_cli.cluster.mirror import Mirror
 from pycron_cli.model.records import Finish, Skip, Start
+from pycron_cli.runtime.alerts.outbox import Outbox
 from pycron_cli.runtime.attempts.gates import Gates
 from tests.simulation import one_machine, three_nodes
 from tests.simulation.checker import check
@@ -58,6 +59,18 @@ def erased_claims_go_unlogged(patch):
     patch.setattr(ledger.ClusterLedger, "_log_erased", lambda self, name: None)
 
 
+def alerts_live_in_memory(patch):
+    patch.setattr(Outbox, "restore", lambda self, letters, troubles: None)
+
+
+def receipts_hold_no_alerts(patch):
+    patch.setattr(ledger, "_OWED", ledger._OWED[:-1])
+
+
+def no_run_is_ever_stuck(patch):
+    patch.setattr("pycron_cli.engine.alerting.stuck_at", lambda job, state, run: 1e18)
+
+
 def gates_open_before_the_flush(patch):
     real = Gates.spawned
 
@@ -87,6 +100,9 @@ def any_setback_is_followed(patch):
         (three_nodes, a_cut_off_node_keeps_its_runs, "overlap limit"),
         (three_nodes, a_restore_goes_unnoticed, "ran twice"),
         (three_nodes, erased_claims_go_unlogged, "has no record"),
+        (three_nodes, receipts_hold_no_alerts, "nobody was told"),
+        (one_machine, alerts_live_in_memory, "nobody was told"),
+        (one_machine, no_run_is_ever_stuck, "hung"),
         (one_machine, gates_open_before_the_flush, "ran "),
         (one_machine, any_setback_is_followed, "ran twice"),
     ],

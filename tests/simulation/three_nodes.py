@@ -21,6 +21,7 @@ from pycron_cli.cluster.ledger import ClusterLedger
 from pycron_cli.cluster.mirror import Mirror
 from pycron_cli.model import events
 from pycron_cli.model.records import Notice, decode_line, instant_of
+from tests.simulation.alerts import NOTIFY
 from tests.simulation.checker import BY_SLOT, History
 from tests.simulation.etcd import Endpoint, Etcd
 from tests.simulation.machine import CrashError, Machine
@@ -35,6 +36,8 @@ POLICIES = [
 
 
 def as_first_named(record):
+    if isinstance(record, Notice) and record.job:
+        return replace(record, body=replace(record.body, job=record.job.partition("-")[0]))
     return (
         record if isinstance(record, Notice) else replace(record, job=record.job.partition("-")[0])
     )
@@ -233,7 +236,7 @@ class World:
             for n in range(3)
         )
         cluster = f'[cluster]\netcd = "http://model"\nlost_after = {LOST_AFTER}\n'
-        self.text = f"[pools]\np = 1\n{cluster}{jobs}"
+        self.text = f"{NOTIFY}[pools]\np = 1\n{cluster}{jobs}"
         self.config = config_of(self.text)
         self.nodes = [Node(self, f"n{index}") for index in range(3)]
 
@@ -306,6 +309,7 @@ class World:
 
     def deafen(self, node, length):
         node.deaf_until = self.uptime + length
+        node.machine.tries_to_fail = node.machine.tries_to_fail or 3
 
     def outage(self, _, length):
         self.outage_until = self.uptime + length
@@ -348,7 +352,7 @@ class World:
 
     def calm_down(self):
         for node in self.nodes:
-            node.machine.mortality = 0
+            node.machine.mortality = node.machine.tries_to_fail = 0
         ends = [max(n.frozen_until, n.cut_off_until, n.deaf_until) for n in self.nodes]
         self.run_for(max(*ends, self.outage_until, self.deploys_until, self.uptime) - self.uptime)
         while not all(node.session for node in self.nodes):
@@ -370,6 +374,8 @@ class World:
         # After a restore, one record can stand in the logs of several nodes.
         lines = reduce(or_, (Counter(node.machine.disk.lines) for node in self.nodes))
         history.records = [as_first_named(decode_line(line)) for line in lines.elements()]
+        history.records.sort(key=lambda record: record.ts)
+        history.disorder = 60
         for job in self.config.jobs:
             slots = [
                 instant_of(each)

@@ -5,7 +5,8 @@ from itertools import chain, count
 
 from pycron_cli.engine import Engine
 from pycron_cli.model import events
-from pycron_cli.model.effects import Alert, Answer, Launch
+from pycron_cli.model.alerts import Alert
+from pycron_cli.model.effects import Answer, Launch
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.records import Finish, Skip, Start
 from pycron_cli.runtime.reload.first_load import first_load, limits_of
@@ -32,13 +33,13 @@ class Bench:
         self.config = self.config_of(head, **jobs)
         self.send(limits_of(self.config), events.JobsLoaded(self.config.jobs))
 
-    def restart(self, at=None, boot="boot", is_boot=True, unsaved_until=0, **jobs):
+    def restart(self, at=None, boot="boot", is_boot=True, unsaved_until=0, found=(), **jobs):
         """A new engine, with what the last one had committed."""
         self.now, self.config = at or self.now, self.config_of(**jobs) if jobs else self.config
         self.engine = Engine("node", "seed", boot, self.ids.__next__)
         saved = Saved(dict(self.states), dict(self.schedules))
         started = events.SchedulerStarted(is_boot=is_boot, unsaved_until=unsaved_until)
-        self.send(limits_of(self.config), *first_load([self.config.jobs], saved), started)
+        self.send(limits_of(self.config), *first_load([self.config.jobs], saved), *found, started)
 
     def send(self, *happened):
         for event in happened:
@@ -73,9 +74,11 @@ class Bench:
         self.now += seconds
         self.send(events.ClockStepped(seconds))
 
-    def finish(self, code=0, **how):
+    def finish(self, code=0, duration=0, **how):
         launch = self.running.pop(next(iter(self.running)))
-        self.send(events.AttemptEnded(launch.job.name, launch.run, Exit(self.now, 0, code, **how)))
+        self.send(
+            events.AttemptEnded(launch.job.name, launch.run, Exit(self.now, duration, code, **how))
+        )
         return next(each for each in reversed(self.of(Finish)) if each.run == launch.run.id)
 
     def of(self, kind):

@@ -191,3 +191,11 @@ class Pycron:
 
     def _context(self):
         return {"cwd": self.folder, "env": self.env | {"PYCRON_STATE_DIR": str(self.state)}}
+
+
+def fake_program(pycron, name, script):
+    (pycron.folder / "bin").mkdir(exist_ok=True)
+    path = pycron.folder / "bin" / name
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    pycron.env["PATH"] = f"{path.parent}:{pycron.env['PATH']}"

@@ -11,6 +11,8 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests, self.statuses, self.delay = [], [], 0
+        self.times = []
+        self.answer = lambda path, body, headers: (200, {}, "ok")  # once `statuses` is used up
         self.address = f"127.0.0.1:{self.server_port}"
 
     @property
@@ -20,11 +22,23 @@ class Receiver(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        body = json.loads(body) if self.headers["Content-Type"] == "application/json" else body
         time.sleep(self.server.delay)
         self.server.requests.append((self.path, body, self.headers))
-        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
+        self.server.times.append(time.monotonic())
+        if self.server.statuses:
+            status, headers, text = self.server.statuses.pop(0), {}, ""
+        else:
+            status, headers, text = self.server.answer(self.path, body, self.headers)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(text.encode())
+
+    def do_GET(self):
+        self.do_POST()
 
     def log_message(self, *_):
         pass

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import msgspec
@@ -18,7 +18,7 @@ import urllib3
 
 from pycron_cli.cluster import wire
 from pycron_cli.cluster.errors import EtcdError
-from pycron_cli.cluster.keyspace import Keyspace
+from pycron_cli.cluster.keyspace import Keyspace, Kind
 from pycron_cli.model.config import Cluster
 from pycron_cli.model.faults import root_cause
 from pycron_cli.model.text import one_line, with_variables
@@ -227,9 +227,12 @@ def probe(cluster: Cluster, url: str) -> float:
     gateway = Gateway(cluster, url)
     try:
         gateway.log_in()
-        gateway.call(
-            "kv/range", wire.under(Keyspace(cluster.name).prefix) | {"count_only": True}, wire.Range
-        )
+        keyspace = Keyspace(cluster.name)
+        gateway.call("kv/range", wire.under(keyspace.prefix) | {"count_only": True}, wire.Range)
+        # etcd checks the right to make these writes, though the test never lets them happen.
+        keys = [keyspace.key(kind, "-") for kind in get_args(Kind)]
+        never = wire.unchanged(keys[0], 2**62)
+        gateway.call("kv/txn", wire.txn([never], [wire.put(key, b"") for key in keys]), wire.Txn)
     finally:
         gateway.close()
     return gateway.skew

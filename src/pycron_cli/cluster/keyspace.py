@@ -20,7 +20,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True, gc=False):
 
     token: str
     at: float
-    lines: str = ""  # records that the node owed its run log once the change was accepted
+    lines: str = ""  # the records and alerts that the node owed once the change was accepted
     earlier: tuple[tuple[str, str], ...] = ()  # the tokens and lines that its disk may yet lose
 
 

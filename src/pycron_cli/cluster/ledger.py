@@ -16,21 +16,23 @@ from pycron_cli.cluster.claims import Claim, ClaimQueue, Proposal
 from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.cluster.keyspace import Member, Receipt, SharedJob, decode_job
 from pycron_cli.cluster.mirror import Mirror
-from pycron_cli.cluster.restore import for_own_disk, lost_receipts, merged
+from pycron_cli.cluster.restore import for_own_disk, frozen, lost_receipts, merged
 from pycron_cli.cluster.session import Verdicts
 from pycron_cli.cluster.wire import Pair
 from pycron_cli.model import events, notices
+from pycron_cli.model.alerts import Alert, decode_owed, encode_owed
 from pycron_cli.model.config import Config
 from pycron_cli.model.effects import Change, Decision, Effect, Launch
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job
 from pycron_cli.model.ledger import Facts, Ledger, Settled
-from pycron_cli.model.records import Finish, Notice, Skip, Start, decode_line, encode_lines, notice
+from pycron_cli.model.records import Finish, Notice, Skip, Start, notice
 from pycron_cli.model.schedules import command_checksum
 
 _UNNOTICED_FOR = 3.0  # how long etcd may have been away before we knew
 _SILENT_TICKS = 2
 _MOST_UNFLUSHED = 20
+_OWED = (Finish, Skip, Notice, Alert)
 
 
 class LoadedJobs(Protocol):
@@ -82,6 +84,7 @@ class ClusterLedger:
         for name, value in seen.items():
             with suppress(EtcdError):
                 self._known[name] = decode_job(name, value)
+        self._in_doubt: set[str] = set()  # after etcd went back, until the job has been frozen
         self._tidied = ""  # the digest of the jobfile that etcd was last tidied for
         self._untidy: set[str] = set()  # removed or renamed jobs that have changed since
 
@@ -131,6 +134,9 @@ class ClusterLedger:
         self._remember_mirror()
         self._mirror.reset(snapshot)
         self._match_keys()
+        lost = sum(self._job(name, now)[1] for name in self._shared)
+        # Another node may know of a change to any job that had not reached this one.
+        self._in_doubt = set(self._shared) if lost else set()
         self._report_nodes()
         if self._away_since is not None:
             since = self._away_since - _UNNOTICED_FOR
@@ -143,11 +149,11 @@ class ClusterLedger:
                     proposal, bool(receipt and receipt.token == proposal.receipt.token), now
                 )
                 continue
-            if receipt and self._may_owe_records and not self._job(name, now)[1]:
+            if receipt and self._may_owe_records and name not in self._known:
                 self._log_late(name, receipt, self._logged.get(name))
             self._report_state(name, now)
         self._may_owe_records, self._away_since = False, None
-        if lost := len(self._known.keys() & self._shared):
+        if lost:
             words = "etcd has gone back, as after a restore; what the nodes know to have run stands"
             self._settled.effects.append(notice(now, notices.ClusterWentBack(lost, error=words)))
 
@@ -193,12 +199,12 @@ class ClusterLedger:
     # Claims.
 
     def _claim(self, change: Change, now: float) -> None:
-        owed = [each for each in change.effects if isinstance(each, Finish | Skip | Notice)]
+        owed = [each for each in change.effects if isinstance(each, _OWED)]
         unflushed = self._unflushed.pop(change.name, [])
         if unflushed := [each for each in unflushed if each[0] > self._facts.flushed]:
             self._unflushed[change.name] = unflushed[-_MOST_UNFLUSHED:]
         earlier = tuple((token, lines) for _, token, lines in unflushed)
-        receipt = Receipt(self._new_token(), round(now, 3), encode_lines(owed).decode(), earlier)
+        receipt = Receipt(self._new_token(), round(now, 3), encode_owed(owed), earlier)
         job, before = self._loaded.job(change.name), self._job(change.name, now)[0]
         command = command_checksum(job) if job else 0
         write = self._mirror.write_job(change.name, change.state, command, receipt, before)
@@ -264,7 +270,7 @@ class ClusterLedger:
                     self._log(receipt.lines)
 
     def _log(self, lines: str) -> None:
-        self._settled.effects += filter(None, map(decode_line, lines.encode().splitlines()))
+        self._settled.effects += decode_owed(lines)
 
     def _note_logged(self, name: str, token: str, lines: str) -> None:
         self._logged[name] = token.encode()
@@ -308,6 +314,9 @@ class ClusterLedger:
         if found and known and lost_receipts(found, known):
             return merged(found, known, now), True
         self._known.pop(name, None)
+        if found and name in self._in_doubt and (found.state.frozen_until or 0) <= now:
+            return frozen(found, now), True
+        self._in_doubt.discard(name)
         return found, False
 
     def _remember_mirror(self) -> None:

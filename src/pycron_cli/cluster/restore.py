@@ -4,6 +4,8 @@ A job's receipts hold the time of each node's last change, which only ever rises
 vector clock: etcd has lost a change if this node has seen a later receipt than etcd now has.
 """
 
+import math
+
 from msgspec.structs import replace
 
 from pycron_cli.cluster.keyspace import RECEIPT_KEPT, Receipt, SharedJob
@@ -32,8 +34,12 @@ def merged(found: SharedJob, known: SharedJob, now: float) -> SharedJob:
         for node, receipt in found.receipts.items()
         if node not in known.receipts or receipt.at >= known.receipts[node].at
     }
-    state = replace(state, runs=tuple(map(replace, state.runs)), frozen_until=now + FROZEN_FOR)
-    return replace(found, state=state, receipts=receipts)
+    state = replace(state, runs=tuple(map(replace, state.runs)))
+    return frozen(replace(found, state=state, receipts=receipts), now)
+
+
+def frozen(job: SharedJob, now: float) -> SharedJob:
+    return replace(job, state=replace(job.state, frozen_until=now + FROZEN_FOR))
 
 
 def for_own_disk(job: SharedJob) -> SharedJob:
@@ -52,6 +58,10 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         unheard_of = run.trigger in ("schedule", "catch_up") and _is_unrun(run.scheduled, found)
         return run.phase == "running" or run.key in unstarted or unheard_of
 
+    def has_ended(run: Run) -> bool:
+        results = filter(None, (found.last, known.last))
+        return any(r.run == run.id and (run.started or math.inf) < r.ended for r in results)
+
     unstarted = {run.key for run in found.runs if run.phase != "running"}
     runs = {run.id: run for run in known.runs if cannot_repeat(run)}
     runs |= {run.id: run for run in found.runs if is_new(run)}
@@ -63,11 +73,12 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         schedule_key=further.schedule_key,
         cursor=further.cursor,
         offset=further.offset,
-        runs=tuple(runs.values()),
+        runs=tuple(run for run in runs.values() if not has_ended(run)),
         backlog=tuple(
             slot for slot in further.backlog if _is_unrun(slot, found) and _is_unrun(slot, known)
         ),
         pause=found.pause or known.pause,
+        mute=known.mute,
         marks_seen=tuple((name, max(mark, marks.get(name, 0))) for name, mark in found.marks_seen),
     )
 

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pycron_cli.system.locale import undo_locale_coercion
 
@@ -29,6 +29,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
         "why": ("why",),
     },
     "Steer jobs": {"trigger": ("trigger",), "job_control": ("pause", "resume", "cancel")},
+    "Manage alerts": {"job_control": ("mute", "unmute"), "alerts": ("test-alert",)},
     "Write jobfiles": {"editing": ("init", "add", "remove", "edit"), "importing": ("import",)},
     "Get help": {"reference": ("completion", "man")},
 }
@@ -46,11 +47,12 @@ def command_tree(only: str | None = None) -> "TyperGroup":
     chosen = [entry for entry in entries if entry[0] == only] or entries
     return build_group(
         SUMMARY,
-        [
-            (name, panel, getattr(import_module(f"{__package__}.{module}"), f"{name}_command"))
-            for name, panel, module in chosen
-        ],
+        [(name, panel, _function(module, name)) for name, panel, module in chosen],
     )
+
+
+def _function(module: str, name: str) -> Any:
+    return getattr(import_module(f"{__package__}.{module}"), f"{name.replace('-', '_')}_command")
 
 
 def main() -> NoReturn:

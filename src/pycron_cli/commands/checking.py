@@ -1,7 +1,10 @@
 """`pycron check`."""
 
+import logging
+import os
 import sys
 import time
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Exit, Option
@@ -13,8 +16,9 @@ from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.config import Cluster
 from pycron_cli.model.diagnostics import JobfileError
-from pycron_cli.model.text import plural
+from pycron_cli.model.text import plural, with_variables
 from pycron_cli.render.terminal import print_json, say, short_path, show_diagnostics
+from pycron_cli.schedule.errors import InvalidValueError
 
 
 def check_command(
@@ -36,6 +40,7 @@ def check_command(
     try:
         reading = read(source, to_run=True)
         advise(reading, time.time())
+        _try_apprise(reading)
         if reading.config.cluster:
             _try_etcd(reading, reading.config.cluster)
         found, jobs = reading.diagnostics, len(reading.config.jobs)
@@ -53,6 +58,21 @@ def check_command(
         say("\n" if found else "", verdict, f" {short_path(source.path)}: {tally}")
     if errors or (strict and warnings):
         raise Exit(USAGE if errors else FAILED)
+
+
+def _try_apprise(reading: Reading) -> None:
+    """Apprise is slow to load, so only this command asks it."""
+    for name, notifier in reading.config.notifiers.items():
+        if notifier.kind == "apprise":
+            with suppress(ImportError, InvalidValueError):  # these have their warnings
+                url = with_variables(str(notifier.target), os.environ)
+                from apprise import Apprise
+
+                logging.disable()  # its log would quote the URL
+                if not Apprise().add(url):
+                    fix = "see Apprise's own list of services for the form"
+                    key = ("notifiers", name, "apprise")
+                    reading.documents[0].error(key, "Apprise refuses this URL", fix)
 
 
 def _try_etcd(reading: Reading, cluster: Cluster) -> None:

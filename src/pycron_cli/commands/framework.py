@@ -13,6 +13,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from pycron_cli import __version__
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, USAGE, CommandError
+from pycron_cli.model.control import NOT_UNDERSTOOD
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.render.terminal import complain, show_diagnostics
 from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError
@@ -71,7 +72,8 @@ def _report(error: Exception) -> int:
             return USAGE
         case RequestError(failure=failure):
             show_diagnostics(failure.diagnostics, sys.stderr)
-            complain(failure.message)
+            is_older = failure.message == NOT_UNDERSTOOD
+            complain(failure.message + "; after an upgrade, run `pycron restart`" * is_older)
             return FAILED if failure.kind == "refused" else USAGE
         case CommandError(status=status):
             complain(str(error))

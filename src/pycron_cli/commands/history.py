@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, Json, StateDir
+from pycron_cli.commands.options import ConfigFile, Json, StateDir, System
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
@@ -25,11 +25,12 @@ def history_command(
     ] = None,
     since: Annotated[str | None, Option("--since", metavar="TIME", help="From this time.")] = None,
     until: Annotated[str | None, Option("--until", metavar="TIME", help="Up to this time.")] = None,
-    failed: Annotated[bool, Option("--failed", help="Only attempts that went wrong.")] = False,
+    failed: Annotated[bool, Option("--failed", help="Only failures and missed slots.")] = False,
     stats: Annotated[
         bool, Option("--stats", help="Counts, success rate, durations and delays per job.")
     ] = False,
     json: Json = False,
+    system: System = False,
     config: ConfigFile = None,
     state_dir: StateDir = None,
 ) -> None:
@@ -39,7 +40,7 @@ def history_command(
     """
     if job and ("." in job or "/" in job):  # no job has such a name
         job, config = None, job
-    location, now = Location(config, state_dir), time.time()
+    location, now = Location(config, state_dir, system), time.time()
     query = Query(
         job,
         read_time("--since", since, machine_zone(), now, "ago") if since else -math.inf,

@@ -1,5 +1,6 @@
-"""`pause`, `resume` and `cancel`."""
+"""`pause`, `resume`, `mute`, `unmute` and `cancel`."""
 
+import os
 from typing import Annotated
 
 from typer import Argument, Option
@@ -9,14 +10,20 @@ from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import ConfigFile, Json, StateDir
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.values import duration_from
-from pycron_cli.model.control import Affected, Cancel, Pause, Request, Resume
+from pycron_cli.model.control import Affected, Cancel, Mute, Pause, Request, Resume, Unmute
 from pycron_cli.model.text import plural
 from pycron_cli.render.terminal import print_json, say
 from pycron_cli.runtime.control.client import ask
 from pycron_cli.schedule.spans import format_span
+from pycron_cli.system.accounts import login_variables
 
 Jobs = Annotated[list[str] | None, Argument(metavar="[JOB]...", help="The jobs' names.")]
 All = Annotated[bool, Option("--all", help="Every job.")]
+
+Length = Annotated[str | None, Option("--for", metavar="SPAN", help="End it after this long.")]
+Reason = Annotated[
+    str | None, Option("--reason", metavar="TEXT", help="Why, for status and the run log.")
+]
 
 _MOST_NAMED = 10
 
@@ -24,9 +31,8 @@ _MOST_NAMED = 10
 def pause_command(
     jobs: Jobs = None,
     every_job: All = False,
-    length: Annotated[
-        str | None, Option("--for", metavar="SPAN", help="Resume after this long.")
-    ] = None,
+    length: Length = None,
+    reason: Reason = None,
     json: Json = False,
     config: ConfigFile = None,
     state_dir: StateDir = None,
@@ -38,9 +44,40 @@ def pause_command(
 
     Example: pycron pause backup --for 2h
     """
-    seconds = option("--for", length, duration_from(0.001)) if length else None
-    affected = _ask(Location(config, state_dir), Pause(_chosen(jobs, every_job), seconds))
-    _report("paused", affected, f" for {format_span(seconds)}" if seconds else "", json)
+    _hold(Location(config, state_dir), Pause, _chosen(jobs, every_job), length, reason, json)
+
+
+def mute_command(
+    jobs: Jobs = None,
+    every_job: All = False,
+    length: Length = None,
+    reason: Reason = None,
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Silence jobs' alerts, while the jobs go on.
+
+    What it holds back does not count as told. Pings and the scheduler's own alerts go on.
+
+    Example: pycron mute backup --for 2h --reason "the NAS is being replaced"
+    """
+    _hold(Location(config, state_dir), Mute, _chosen(jobs, every_job), length, reason, json)
+
+
+def unmute_command(
+    jobs: Jobs = None,
+    every_job: All = False,
+    json: Json = False,
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Let muted jobs alert again.
+
+    Example: pycron unmute --all
+    """
+    affected = _ask(Location(config, state_dir), Unmute(_chosen(jobs, every_job)))
+    _report("unmuted", affected, "", json)
 
 
 def resume_command(
@@ -85,6 +122,21 @@ def cancel_command(
         say(f"{'Ending' if each.phase == 'running' else 'Dropped'} the {what} of {each.job}.")
 
 
+def _hold(
+    location: Location,
+    kind: type[Pause],
+    jobs: tuple[str, ...] | None,
+    length: str | None,
+    reason: str | None,
+    json: bool,
+) -> None:
+    seconds = option("--for", length, duration_from(0.001)) if length else None
+    by = os.environ.get("SUDO_USER") or login_variables().get("USER") or f"uid {os.geteuid()}"
+    affected = _ask(location, kind(jobs, seconds, by, reason))
+    detail = f" for {format_span(seconds)}" if seconds else ""
+    _report("muted" if kind is Mute else "paused", affected, detail, json)
+
+
 def _chosen(jobs: list[str] | None, every_job: bool) -> tuple[str, ...] | None:
     if bool(jobs) == every_job:
         raise CommandError("name some jobs, or else give --all")
@@ -98,7 +150,8 @@ def _ask(location: Location, request: Request) -> list[Affected]:
 def _report(verb: str, affected: list[Affected], detail: str, json: bool) -> None:
     names = [each.job for each in affected]
     if json:
-        print_json({"job": name, "paused": verb == "paused"} for name in names)
+        key = "muted" if verb.endswith("muted") else "paused"
+        print_json({"job": name, key: verb == key} for name in names)
     else:
         which = ", ".join(names) if 0 < len(names) <= _MOST_NAMED else plural(len(names), "job")
         say(f"{verb.capitalize()} {which}{detail}.")

@@ -5,6 +5,8 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument, Option
@@ -15,11 +17,14 @@ from pycron_cli.commands.options import ConfigFile, File, StateDir, Unsafe
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.load import load
 from pycron_cli.jobfile.values import keyword
-from pycron_cli.model.text import one_line
+from pycron_cli.model.config import Config
+from pycron_cli.model.text import VARIABLE, one_line
 from pycron_cli.render.terminal import aside, say, short_path
-from pycron_cli.runtime.daemon.units import Unit, launchd_unit, systemd_unit
+from pycron_cli.runtime.daemon.units import Unit, Wishes, launchd_unit, systemd_unit
+from pycron_cli.system.files import replace_durably
 
 _RECORDED = ("PATH", "TZ", "LANG", "PYCRON_NODE")
+_FOR_RECEIVERS = re.compile(r"(?i:https?_proxy|no_proxy)|SSL_CERT_(FILE|DIR)")
 
 
 def service_command(
@@ -39,16 +44,17 @@ def service_command(
 ) -> None:
     """Have systemd or launchd keep the scheduler running.
 
-    The unit records this shell's PATH, and lets jobs outlive a crash of the scheduler.
+    The unit records this shell's PATH, and a private file holds the variables that the jobfile
+    reads. Installing again restarts the scheduler.
 
     Example: pycron service install jobs.toml
     """
     action = option("service", action, keyword("install", "uninstall", "show"))
     location = Location(file or config, state_dir, system_crontab, unsafe)
-    unit = _unit(location, system_wide)
     if action == "uninstall":
-        return _uninstall(unit)
-    load(location.source, to_run=True)
+        return _uninstall(_unit(location, system_wide, ()))
+    variables = _variables_in(load(location.source, to_run=True))
+    unit = _unit(location, system_wide, variables)
     if action == "show":
         sys.stdout.write(unit.text)
         return aside(f"`pycron service install` writes this to {short_path(unit.path)}")
@@ -56,30 +62,45 @@ def service_command(
         raise CommandError(
             "a scheduler is already running this jobfile; `pycron stop` it first", FAILED
         )
+    if unset := sorted(variables - os.environ.keys()):
+        fix = "export them first, and under sudo use --preserve-env"
+        raise CommandError(f"the jobfile reads {', '.join(unset)}, which this shell lacks; {fix}")
     _install(unit)
     if sys.platform != "darwin" and not system_wide:
         aside("To keep it running while you are logged out: loginctl enable-linger")
     return None
 
 
-def _unit(location: Location, system_wide: bool) -> Unit:
+def _variables_in(config: Config) -> set[str]:
+    """Those that the scheduler reads as `${NAME}`."""
+    urls = [
+        each.target for each in config.notifiers.values() if each.kind in ("webhook", "apprise")
+    ]
+    urls += [each.smtp or "" for each in config.notifiers.values()]
+    return set(VARIABLE.findall(repr([urls, config.cluster, {job.ping for job in config.jobs}])))
+
+
+def _unit(location: Location, system_wide: bool, variables: Collection[str]) -> Unit:
     source = location.source
     usual = usual_folder(source)
     name = "pycron-" + re.sub(r"[^A-Za-z0-9_-]", "_", os.path.basename(usual.path))
-    argv = [sys.executable, "-P", "-m", "pycron_cli", "run", source.path, "--quiet"]
-    argv += ["--state-dir", location.folder.path, *["--system"] * source.system]
-    argv += ["--allow-unsafe-permissions"] * source.allow_unsafe_permissions
+    program = [sys.executable, "-P", "-m", "pycron_cli"]
+    place = [source.path, "--state-dir", location.folder.path]
+    run = [*program, "run", *place, "--quiet", *["--system"] * source.system]
+    run += ["--allow-unsafe-permissions"] * source.allow_unsafe_permissions
+    secrets = {k: v for k, v in os.environ.items() if k in variables or _FOR_RECEIVERS.fullmatch(k)}
     env = {key: os.environ[key] for key in _RECORDED if key in os.environ}
-    return (launchd_unit if sys.platform == "darwin" else systemd_unit)(
-        name, argv, env, system_wide
-    )
+    wishes = Wishes(name, run, [*program, "reload", *place], env, secrets, system_wide)
+    return (launchd_unit if sys.platform == "darwin" else systemd_unit)(wishes)
 
 
 def _install(unit: Unit) -> None:
     os.makedirs(os.path.dirname(unit.path), exist_ok=True)
-    with open(os.open(unit.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644), "wb") as file:
-        file.write(unit.text.encode())
-    say(f"Wrote {short_path(unit.path)}.")
+    for path, text in ({unit.path: unit.text} | unit.private).items():
+        replace_durably(path, f"{path}.draft", os.fsencode(text))
+        if path not in unit.private:
+            os.chmod(path, 0o644)
+        say(f"Wrote {short_path(path)}{', for its owner alone' * (path in unit.private)}.")
     if failure := _carry_out(unit.activate):
         raise CommandError(f"it is not running yet: {failure}", FAILED)
     say("It is running, and will start again by itself.")
@@ -89,7 +110,9 @@ def _uninstall(unit: Unit) -> None:
     if not os.path.exists(unit.path):
         raise CommandError(f"there is no service at {short_path(unit.path)}", FAILED)
     failure = _carry_out(unit.deactivate)
-    os.unlink(unit.path)
+    for path in {unit.path, *unit.private}:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
     say(f"Removed {short_path(unit.path)}. The jobfile and its history are kept.")
     if failure:
         raise CommandError(f"it may still be running: {failure}", FAILED)
@@ -101,6 +124,7 @@ def _carry_out(commands: list[list[str]]) -> str | None:
             result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         except FileNotFoundError:
             return f"there is no {command[0]} here"
-        if result.returncode:
+        is_tidying = "bootout" in command and command is not commands[-1]  # it may not be loaded
+        if result.returncode and not is_tidying:
             return f"`{shlex.join(command)}` said: {one_line(result.stderr)}"
     return None

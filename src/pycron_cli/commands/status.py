@@ -8,7 +8,7 @@ from pycron_cli.commands.errors import FAILED, NOT_RUNNING
 from pycron_cli.commands.location import file_or_job
 from pycron_cli.commands.options import ConfigFile, FileOrJob, Json, StateDir, System
 from pycron_cli.model.text import one_line
-from pycron_cli.render.status import as_json, heading, job_table, run_phrase
+from pycron_cli.render.status import as_json, heading, job_notes, job_table, run_phrase
 from pycron_cli.render.terminal import print_json, say_lines, styled
 
 
@@ -32,6 +32,8 @@ def status_command(
     else:
         say_lines([*heading(found, now), ""])
         say_lines(job_table(found, job is None, now))
+        if notes := list(job_notes(found.jobs, now)):
+            say_lines(["", *notes])
         for view in found.jobs if job else ():
             say_lines(
                 [styled((f"  {one_line(view.description)}", "dim"))] if view.description else []

@@ -2,6 +2,7 @@
 
 import math
 
+from pycron_cli.engine.alerting import next_deadline
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.entry import Entry
 from pycron_cli.engine.queue import ReadyQueue
@@ -47,12 +48,11 @@ class Agenda:
                 self.touch(self._entries[follower])
 
     def next_wake(self) -> float:
-        wake = self._timers.soonest()
-        return wake if wake <= self._context.horizon and not self.stopping else math.inf
+        return math.inf if self.stopping else self._timers.soonest()
 
     def settle(self, now: float) -> None:
         """Advance every job that needs it, and start each run that there is room for."""
-        for entry in self._timers.expire(min(now, self._context.horizon)):
+        for entry in self._timers.expire(now):
             self.touch(entry)
         touched, self._touched = self._touched, {}
         for entry in touched.values():
@@ -86,7 +86,11 @@ class Agenda:
             self._context.effects.append(notice(now, InternalError("engine", name, error=fault)))
 
     def _set_timer(self, entry: Entry, now: float) -> None:
-        wake = math.inf if entry.held or self.stopping else entry.next_event()
+        wake = math.inf
+        if not (entry.held or self.stopping):
+            wake = entry.next_event()
+            deadline = max(next_deadline(entry), entry.state.frozen_until or 0)
+            wake = min(wake if wake <= self._context.horizon else math.inf, deadline)
         if entry.shared and wake < math.inf:
             deference = self._context.deference(entry.job.name, wake, entry.period())
             if deference:

@@ -5,7 +5,9 @@ from binascii import crc32
 from collections.abc import Callable
 
 from pycron_cli.model.effects import Effect
+from pycron_cli.model.job import Job
 from pycron_cli.model.records import MissCause
+from pycron_cli.model.state import JobState
 
 # By rank, in seconds. The first choice has time to claim a burst before the others add to the load.
 _STEP_IN = (0.0, 0.5, 0.65, 0.8)
@@ -54,3 +56,18 @@ def _scrambled(bits: int) -> int:
     for _ in range(2):
         bits = (bits ^ bits >> 31) * 0x9E3779B97F4A7C15 % 2**64
     return bits
+
+
+class Subject:
+    """One job with its state, and the way to say that the state has changed."""
+
+    __slots__ = ("context", "job", "state")
+
+    def __init__(self, context: Context, job: Job, state: JobState) -> None:
+        self.context = context
+        self.job = job
+        self.state = state
+
+    def changed(self, *effects: Effect) -> None:
+        changed, name = self.context.changed, self.job.name
+        changed[name] = changed.get(name, ()) + effects

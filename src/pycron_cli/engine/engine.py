@@ -212,6 +212,8 @@ class Engine:
         event = submitted.event if isinstance(submitted, Requested) else submitted
         run_id = event.finish.run if isinstance(event, events.FinishLogged) else ""
         name = self._name_now(event.job, run_id)
+        if isinstance(event, events.FailureTold) and name not in self._entries:
+            return
         entry = self._entries[name]
         if entry.shared:
             self._unconfirmed.add(name, submitted)

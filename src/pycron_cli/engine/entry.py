@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from pycron_cli.engine.alerting import check_deadlines
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.cursor import EARLIEST, FAR, follow_zone, pass_settled, rewind
 from pycron_cli.engine.lost_runs import given_up_at, settle_lost_runs
@@ -11,7 +12,7 @@ from pycron_cli.model.job import Job
 from pycron_cli.model.notices import BootAwaited
 from pycron_cli.model.records import TriggerName, notice
 from pycron_cli.model.slots import whole_milliseconds
-from pycron_cli.model.state import JobState, Pause, Run
+from pycron_cli.model.state import Hold, JobState, Run
 from pycron_cli.model.triggers import FixedDelay
 from pycron_cli.schedule.timetable import Timetable
 
@@ -82,6 +83,7 @@ class Entry(Slots):
             self._catch_up(now)
         self._aim()
         self.note_offset(self.job.timetable)
+        check_deadlines(self, now)
 
     def next_event(self) -> float:
         state = self.state
@@ -115,7 +117,7 @@ class Entry(Slots):
             return run.key in self.context.own_attempts
         return any(each.key == run.key for each in self.state.runs_in("running"))
 
-    def set_pause(self, pause: Pause | None) -> None:
+    def set_pause(self, pause: Hold | None) -> None:
         self.state.pause = pause
         self.changed()
 

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 
+from pycron_cli.engine.alerting import note_failure_told
 from pycron_cli.engine.entry import Entry
 from pycron_cli.engine.lost_runs import BY_REQUEST
 from pycron_cli.model import events
 from pycron_cli.model.effects import Release
 from pycron_cli.model.events import JobEvent, Requested
 from pycron_cli.model.slots import whole_milliseconds
-from pycron_cli.model.state import Pause, Run
+from pycron_cli.model.state import Hold, Run
 
 
-def apply(entry: Entry, event: JobEvent, now: float) -> str | None:
+def apply(entry: Entry, event: JobEvent, now: float) -> str | None:  # noqa: C901 - a flat table
     """Returns the reason, if the job's state does not allow it."""
     match event:
         case events.FinishLogged(finish=finish, ended=ended):
@@ -21,8 +22,14 @@ def apply(entry: Entry, event: JobEvent, now: float) -> str | None:
             entry.start_with_scheduler(now)
         case events.Triggered():
             return _trigger(entry, event, now)
-        case events.Paused(until=until):
-            entry.set_pause(Pause(until))
+        case events.Paused(_, until, by, reason):
+            entry.set_pause(Hold(until, by, now, reason))
+        case events.Muted(_, until, by, reason):
+            entry.state.mute = Hold(until, by, now, reason)
+        case events.Unmuted():
+            entry.state.mute = None
+        case events.FailureTold():
+            note_failure_told(entry, now)
         case events.Resumed(reset=reset):
             entry.set_pause(None)
             if reset:

@@ -1,15 +1,11 @@
-"""The records of a run, and what its end means for retries and alerts."""
+"""The records of a run, and what its end means for retries."""
 
 from random import Random
 
-from msgspec.structs import replace
-
-from pycron_cli.model.exits import Exit
-from pycron_cli.model.job import AlertKind, Job
+from pycron_cli.model.exits import STOPPED, Exit
+from pycron_cli.model.job import Job
 from pycron_cli.model.records import FORMAT_VERSION, Finish, Outcome, Start, stamp
-from pycron_cli.model.state import HEALTHY, Health, JobState, Run
-
-_REMINDER = 3600.0
+from pycron_cli.model.state import JobState, Run
 
 
 def start_record(job: Job, run: Run, node: str, now: float) -> Start:
@@ -49,8 +45,8 @@ def finish_record(job: Job, state: JobState, run: Run, end: Exit, node: str, now
 def _outcome(job: Job, end: Exit) -> Outcome:
     if end.error:
         return "error"
-    if end.ended_by:
-        return end.ended_by
+    if end.ended_by:  # a run that a stop cut short has not done its work, and nobody chose that
+        return "timeout" if end.detail == STOPPED else end.ended_by
     if not end.has_status:
         return "unknown"
     return "success" if end.code in job.success_codes else "failed"
@@ -71,22 +67,3 @@ def _may_retry(job: Job, state: JobState, run: Run, end: Exit) -> bool:
 def retry_delay(job: Job, run: Run) -> float:
     doubled = min(job.retry_delay * 2.0 ** min(run.attempt - 1, 64), job.retry_max_delay)
     return doubled * (1 + Random(f"{run.id} {run.attempt}").random() / 10)
-
-
-def judge(job: Job, health: Health, finish: Finish, now: float) -> tuple[Health, AlertKind | None]:
-    """The job's health after a last attempt, and the one alert, if any, that it has earned."""
-    kinds: list[AlertKind] = []
-    if finish.outcome == "success":
-        kinds += ["success"] if health.failure_told_at is None else ["recovery", "success"]
-        health = HEALTHY
-    elif finish.outcome != "cancelled":
-        health = replace(health, failures=health.failures + 1)
-        told = health.failure_told_at
-        if health.failures >= job.notify_after_failures and (
-            told is None or abs(now - told) >= _REMINDER
-        ):
-            kinds.append("failure")
-            health = replace(health, failure_told_at=now)
-    if finish.output_bytes:
-        kinds.append("output")
-    return health, next((kind for kind in kinds if kind in job.notify_on), None)

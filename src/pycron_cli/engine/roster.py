@@ -121,7 +121,7 @@ class Roster:
     def remove(self, event: events.JobRemoved, now: float) -> None:
         """The entry stays, switched off: it may have a run going, or come back."""
         if known := self._entries.get(event.job):
-            job = replace(known.job, enabled=False, retries=0)
+            job = replace(known.job, enabled=False, retries=0, overdue_after=None)
         else:
             job = Job(event.job, "", "/", UTC_ZONE, enabled=False)
             job = replace(job, scope="cluster" if event.shared else "node")

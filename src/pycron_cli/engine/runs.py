@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pycron_cli.engine.context import Context
-from pycron_cli.engine.outcomes import finish_record, judge, retry_delay, start_record
-from pycron_cli.model.effects import Alert, Effect, End, Launch
-from pycron_cli.model.exits import Exit, attempt_key
-from pycron_cli.model.job import AlertKind, Job
+from pycron_cli.engine import alerting
+from pycron_cli.engine.context import Subject
+from pycron_cli.engine.outcomes import finish_record, retry_delay, start_record
+from pycron_cli.model.effects import End, Launch
+from pycron_cli.model.exits import STOPPED, Exit, attempt_key
 from pycron_cli.model.notices import RetryDropped
 from pycron_cli.model.records import (
     FORMAT_VERSION,
@@ -18,25 +18,14 @@ from pycron_cli.model.records import (
     notice,
     stamp,
 )
-from pycron_cli.model.state import JobState, Result, Run
+from pycron_cli.model.state import Result, Run
 from pycron_cli.model.triggers import FixedDelay
 
-_STUCK_AFTER = 2
 
+class Runs(Subject):
+    """One job's runs, and the rules of overlap and retries that move them."""
 
-class Runs:
-    """One job's runs, and the rules of overlap, retries and alerts that move them."""
-
-    __slots__ = ("context", "job", "state")
-
-    def __init__(self, context: Context, job: Job, state: JobState) -> None:
-        self.context = context
-        self.job = job
-        self.state = state
-
-    def changed(self, *effects: Effect) -> None:
-        changed, name = self.context.changed, self.job.name
-        changed[name] = changed.get(name, ()) + effects
+    __slots__ = ()
 
     def add(self, run: Run) -> None:
         self.state.runs += (run,)
@@ -66,7 +55,7 @@ class Runs:
             record = self.skip(
                 "overlap", run.scheduled, now, blocked_by=blocker.id, trigger=trigger, run=booked_id
             )
-            self._held_up(blocker, record)
+            alerting.note_blocked(self, blocker, record, now)
             return
         if self.state.runs:
             self._make_way_for(run, now)
@@ -80,6 +69,8 @@ class Runs:
         rivals = self._running_against(run) + self._waiting_against(run)
         if self.job.overlap == "replace":
             for rival in rivals:
+                if not rival.ending:
+                    alerting.note_replaced(self, rival, now)
                 self.cancel(rival, f"replaced by run {run.id}", now)
         elif self.job.overlap == "queue" and rivals:
             rivals[0].blocked += 1
@@ -114,7 +105,10 @@ class Runs:
         self.state.last = result
         self.remove(run, ended)
         if finish.will_retry:
-            self.add(self._retry_of(run, finish, ended))
+            self.add(retry := self._retry_of(run, finish, ended))
+            if finish.detail == STOPPED:  # no scheduler may ever come to try it again
+                retry.failure = None
+                alerting.judge(self, finish, now)
         else:
             self._count_final(finish, ended, now)
 
@@ -136,7 +130,7 @@ class Runs:
         if finish.outcome == "success":
             self.state.last_success = ended
             self.state.success_mark = max(ended, self.state.success_mark + 0.001)
-        self._judge(finish, now)
+        alerting.judge(self, finish, now)
 
     def give_up(self, run: Run, end: Exit, now: float) -> None:
         """Settle a running run whose end nobody will ever report."""
@@ -168,9 +162,8 @@ class Runs:
             FORMAT_VERSION, stamp(now), self.job.name, reason, scheduled, count, **details
         )
         self.changed(record)
-        if reason == "missed" and not self.state.health.missed_told:
-            self.state.health = replace(self.state.health, missed_told=True)
-            self._alert("missed", record)
+        if reason == "missed":
+            alerting.note_missed(self, record, now)
         return record
 
     def _retry_of(self, run: Run, failure: Finish, ended: float) -> Run:
@@ -190,23 +183,8 @@ class Runs:
             return [run for run in waiting if run.node in (None, self.context.node)]
         return waiting
 
-    def _held_up(self, blocker: Run, record: Skip) -> None:
-        blocker.blocked += 1
-        if blocker.blocked >= _STUCK_AFTER and not self.state.health.stuck_told:
-            self.state.health = replace(self.state.health, stuck_told=True)
-            self._alert("stuck", record)
-
     def _drop_retry(self, run: Run, why: str, now: float, final: bool) -> None:
         self.remove(run, now)
         self.changed(notice(now, RetryDropped(self.job.name, run.id, why)))
         if final and run.failure:
-            self._judge(replace(run.failure, will_retry=False), now)
-
-    def _judge(self, finish: Finish, now: float) -> None:
-        self.state.health, kind = judge(self.job, self.state.health, finish, now)
-        if kind:
-            self._alert(kind, finish)
-
-    def _alert(self, kind: AlertKind, record: Finish | Skip) -> None:
-        if self.job.notify and kind in self.job.notify_on:
-            self.changed(Alert(self.job, kind, record))
+            alerting.judge(self, replace(run.failure, will_retry=False), now)

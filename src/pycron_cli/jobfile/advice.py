@@ -8,19 +8,22 @@ import shutil
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib.util import find_spec
+from itertools import islice
 
 from pycron_cli.jobfile.document import fold
 from pycron_cli.jobfile.load import Reading
 from pycron_cli.model.config import Notifier
-from pycron_cli.model.job import Job
+from pycron_cli.model.job import AlertKind, Job
 from pycron_cli.model.text import with_variables
 from pycron_cli.schedule.cron import EVERY_DAY, EVERY_WEEKDAY, Cron
 from pycron_cli.schedule.dst import effects
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import DAY_OF_MONTH, FIELDS, split_fields
+from pycron_cli.schedule.spans import format_span
 from pycron_cli.schedule.timetable import At, Calendar, Every, Timetable
 from pycron_cli.schedule.zone import DAY
 from pycron_cli.system.accounts import CRON_PATH, inherits_env
+from pycron_cli.system.env_files import LARGEST, parse_env_file
 from pycron_cli.system.programs import find_sendmail
 
 Advice = tuple[str, str, str]  # key, cause, fix
@@ -31,6 +34,8 @@ _SHELL_WORDS = frozenset(
     hash if kill let local printf pushd pwd read readonly return select set shift shopt source test
     time times trap true type typeset ulimit umask unset until wait while""".split()
 )
+_GAPS_SAMPLED = 200
+_ASSIGN = "write NAME=value, or start the line with #"
 _TRIGGER_KEYS = {At: "at", Every: "every", Calendar: "schedule"}
 
 
@@ -52,7 +57,7 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
     for job in config.jobs:
         if most > 0 and job.enabled and job.name not in broken:
             home = reading.homes[job.name]
-            for key, cause, fix in (*_on_timing(job, now), *_on_running(job)):
+            for key, cause, fix in (*_on_timing(job, now), *_on_running(job), *_on_alerts(job)):
                 most -= 1
                 if key in defaults and key not in map(fold, home.tables["jobs"].get(job.name, ())):
                     main.warning(("defaults", key), cause, fix)
@@ -83,8 +88,53 @@ def _on_timing(job: Job, now: float) -> Iterator[Advice]:
     if isinstance(timetable, Calendar):
         for cron in timetable.crons:
             yield from _on_cron(cron)
+    if job.retries and job.catch_up != "all" and _always_within(timetable, job.retry_delay, now):
+        cause = f"no retry can happen, as the next slot comes within {format_span(job.retry_delay)}"
+        yield "retries", cause, 'shorten retry_delay, or set catch_up = "all"'
     if timetable.fixed_time:
         yield from _on_dst(timetable, key, now)
+
+
+def _always_within(timetable: Timetable, seconds: float, now: float) -> bool:
+    """Whether each slot is that soon followed by another, as far as a year's sample shows."""
+    after = now
+    for step in range(_GAPS_SAMPLED):
+        slots = list(islice(timetable.slots(after), 2))
+        if len(slots) < 2 or max(slots[1] - slots[0], slots[0] - after) > seconds:
+            return False
+        # In a row at first, and then by an odd stride that visits every hour and weekday.
+        after = slots[0] if step < _GAPS_SAMPLED // 2 else after + 3.7 * DAY
+    return True
+
+
+def _on_alerts(job: Job) -> Iterator[Advice]:
+    limits: dict[AlertKind, str] = {"slow": "warn_after", "overdue": "overdue_after"}
+    for kind, key in limits.items():
+        if getattr(job, key) and job.notify and not job.wants(kind):
+            yield key, f'alerts nobody, as notify_on lacks "{kind}"', "add it there"
+
+
+@lru_cache(maxsize=1024)
+def _env_file_problem(path: str) -> tuple[str, str] | None:
+    """It names lines by their numbers alone, as they may hold secrets."""
+    if not os.path.exists(path):
+        return f"there is no file {path}", "create it before the job runs"
+    try:
+        if not os.path.isfile(path):
+            return None
+        with open(path, "rb") as file:
+            found = parse_env_file(file.read(LARGEST))
+    except UnicodeDecodeError:
+        return f"{path} is not UTF-8 text, so the job cannot start", "save it as UTF-8"
+    except OSError:  # the scheduler may have rights that we lack
+        return None
+    if found.malformed:
+        return f"{path}:{found.malformed[0]} is malformed, so the job cannot start", _ASSIGN
+    return (
+        (f"{path}:{found.ignored[0]} has no value, and is ignored", _ASSIGN)
+        if found.ignored
+        else None
+    )
 
 
 def _on_cron(cron: Cron) -> Iterator[Advice]:
@@ -117,8 +167,8 @@ def _on_running(job: Job) -> Iterator[Advice]:
     else:
         yield from _on_programs(job)
     for path in job.env_file:
-        if not os.path.exists(path):
-            yield "env_file", f"there is no file {path}", "create it before the job runs"
+        if problem := _env_file_problem(path):
+            yield "env_file", *problem
     for name, value in job.env:
         if match := re.search(r"\$\{?[A-Za-z_]\w*\}?", value):
             cause = f"values are literal, so {match[0]} in {name} is not expanded"
@@ -176,10 +226,12 @@ def _user_problem(user: str) -> tuple[str, str] | None:
 def _on_notifier(notifier: Notifier | None) -> Iterator[Advice]:
     if notifier is None:  # it has an error
         return
-    if notifier.kind == "mail" and not find_sendmail():
-        yield "mail", "there is no sendmail program", "install one, such as msmtp-mta or postfix"
+    if notifier.kind == "mail" and not notifier.smtp and not find_sendmail():
+        yield "mail", "there is no sendmail program", "set smtp, or install one such as postfix"
     if notifier.kind == "apprise" and not find_spec("apprise"):
         yield "apprise", "apprise is not installed", "reinstall pycron with the notify extra"
+    if notifier.smtp:
+        yield from _on_variables("smtp", notifier.smtp)
     if notifier.kind in ("webhook", "apprise"):
         yield from _on_variables(notifier.kind, str(notifier.target))
 

@@ -13,6 +13,7 @@ from pycron_cli.jobfile.cronfields import translate
 from pycron_cli.jobfile.cronnames import job_name
 from pycron_cli.jobfile.document import Document, KeyPath, Table
 from pycron_cli.jobfile.files import MAX_JOBS, too_many_jobs
+from pycron_cli.jobfile.keys import NOTIFIER
 from pycron_cli.model.diagnostics import file_error
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.grammar import REBOOT, split_fields
@@ -175,12 +176,25 @@ class _Parser:
         if env:
             table["env"] = env
         if recipients := env.get("MAILTO"):
+            mail = {"mail": recipients} | self._mail_settings()
             notifier = self._prefix + "mail-" + re.sub(r"\W+", "-", recipients).strip("-")
-            while self._notifiers.setdefault(notifier, {"mail": recipients})["mail"] != recipients:
+            while self._notifiers.setdefault(notifier, mail) != mail:
                 notifier += "-2"
             self._places.setdefault(("notifiers", notifier), self._assigned_at["MAILTO"])
             table |= {"notify": notifier, "notify_on": "output"}
         return table
+
+    def _mail_settings(self) -> Table:
+        """Cron runs the jobs whatever these hold, so one that is no use is only left out."""
+        settings = {}
+        for variable, key in (("MAILFROM", "from"), ("CONTENT_TYPE", "content_type")):
+            try:
+                if value := self._env.get(variable):
+                    settings[key] = NOTIFIER[key].read(value)
+            except InvalidValueError as invalid:
+                line, cause = self._assigned_at[variable], f"{variable} {invalid.cause}"
+                self._document.at_line("warning", line, f"{cause}, so it is left out", invalid.fix)
+        return settings
 
     def _description(self) -> str:
         if not self._comment or _NOT_A_DESCRIPTION.match(self._comment[-1]):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, get_args
 
 from pycron_cli.jobfile import values as read
 from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
+from pycron_cli.model.config import WebhookFormat
 from pycron_cli.model.job import AlertKind, CatchUp, Overlap, Scope
 from pycron_cli.schedule.cron import Cron
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
@@ -100,15 +101,17 @@ JOB = {
         "Which missed slots still run: none, last or all (1,000 at most).",
     ),
     "catch_up_within": Key(_time_limit, "Older slots are not caught up."),
-    "notify": Key(_names, "Names from [notifiers]."),
+    "notify": Key(
+        _names, "Names from [notifiers]. Without it, [settings] notify; [] tells nobody."
+    ),
     "notify_on": Key(
         read.list_of(read.keyword(*get_args(AlertKind))),
-        "Any of failure, recovery, missed, stuck, success and output.",
+        "Any of failure, recovery, missed, stuck, slow, overdue, flapping, success and output.",
     ),
     "notify_after_failures": Key(read.integer(1), "How many failures in a row make an alert."),
-    "ping": Key(
-        read.optional_url, "A Healthchecks-style URL, called on start, success and failure."
-    ),
+    "warn_after": Key(_time_limit, "A run that goes on for longer is slow, which alerts."),
+    "overdue_after": Key(_time_limit, "With no success for this long it is overdue, which alerts."),
+    "ping": Key(read.optional_url, "A Healthchecks or Uptime Kuma URL, which is told of each run."),
     "scope": Key(
         read.keyword(*get_args(Scope)),
         "In a cluster: cluster runs each slot on one node, node on every node.",
@@ -130,7 +133,7 @@ SETTINGS = {
         read.or_none(read.duration), "How long a stop waits before it ends running jobs."
     ),
     "notify": Key(
-        _names, "Notifiers to tell of the scheduler's own troubles, such as a full disk."
+        _names, "Notifiers to tell of the scheduler's own troubles, and of jobs that name none."
     ),
     "include": Key(_names, "Globs of further files that hold [jobs.*] tables."),
     "metrics": Key(
@@ -139,15 +142,25 @@ SETTINGS = {
 }
 NOTIFIER_KINDS = ("webhook", "command", "mail", "apprise")
 NOTIFIER = {
-    "webhook": Key(read.url, "A URL that is sent the record as JSON, by POST."),
+    "webhook": Key(read.url, "A chat service's URL, or one that is sent the record as JSON."),
     "command": Key(read.command, "A command that is given the record on stdin."),
-    "mail": Key(read.recipients, "Addresses to mail through the local sendmail."),
+    "mail": Key(read.recipients, "Addresses to mail, through smtp or else the local sendmail."),
     "apprise": Key(read.word, "An Apprise URL. Needs the notify extra."),
     "output": Key(
         read.keyword("none", "tail", "all"),
         "The job output to send: none, tail (2 KB) or all. Mail sends all unless set.",
     ),
+    "format": Key(
+        read.keyword(*get_args(WebhookFormat)),
+        f"For a webhook: {', '.join(get_args(WebhookFormat))}. Without it, what the URL implies.",
+    ),
+    "smtp": Key(read.smtp_url, "For mail: the server, as smtp://user:password@host or smtps://."),
+    "from": Key(read.sender, "For mail: the sender's address."),
+    "content_type": Key(
+        read.text_type, "For mail: an output alert is the job's output alone, of this type."
+    ),
 }
+NOTIFIER_ONLY = {"format": "webhook", "smtp": "mail", "from": "mail", "content_type": "mail"}
 CLUSTER = {
     "etcd": Key(read.list_of(read.url, True), "The URLs of etcd's members."),
     "name": Key(read.word, "Nodes with the same name share their jobs. It prefixes every key."),

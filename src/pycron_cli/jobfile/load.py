@@ -111,7 +111,7 @@ class _Reader:
         defined = [name for document in mains for name in _names_in(document, "notifiers")]
         self._notifier_names = Names("notifier", defined, "[notifiers.{}]")
         settings = self._settings(main)
-        defaults = self._defaults(main)
+        defaults = {"notify": settings.notify} | self._defaults(main)
         included = (
             drafts[len(given) :]
             if self._only_drafts
@@ -286,7 +286,11 @@ def _notifiers(document: Document) -> dict[str, Notifier]:
         kinds: list[Any] = [kind for kind in keys.NOTIFIER_KINDS if kind in found]
         if len(kinds) == 1:
             output = found.get("output", "all" if kinds == ["mail"] else "none")
-            notifiers[name] = Notifier(name, kinds[0], found[kinds[0]], output)
+            extras = (found.get(key) for key in ("format", "smtp", "from", "content_type"))
+            notifiers[name] = Notifier(name, kinds[0], found[kinds[0]], output, *extras)
+            for key, kind in keys.NOTIFIER_ONLY.items():
+                if key in found and kind not in kinds:
+                    document.error(("notifiers", name, key), f"is only for {kind}", "remove it")
         elif kinds or len(document.diagnostics) == before:
             fix = f"set exactly one of {', '.join(keys.NOTIFIER_KINDS)}"
             document.missing(("notifiers", name), f"has {len(kinds)} ways to deliver", fix)

@@ -214,18 +214,38 @@ def variables(value: Any) -> Variables:
     )
 
 
-def url(value: Any) -> str:
+def url(value: Any, schemes: tuple[str, ...] = ("https", "http")) -> str:
     spelt = word(value)
     if "${" in spelt:
         return spelt
     try:
         parts = urlsplit(spelt)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in schemes and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
     if not valid or re.search(r"[\s\x00-\x1f]", spelt):
-        raise InvalidValueError("is not a web address", 'write it as "https://host/path"')
+        what, example = (
+            ("web", "https://host/path") if "https" in schemes else ("server's", "smtp://host")
+        )
+        raise InvalidValueError(f"is not a {what} address", f'write it as "{example}"')
     return spelt
+
+
+def smtp_url(value: Any) -> str:
+    return url(value, ("smtp", "smtps", "smtp+plain"))
+
+
+def sender(value: Any) -> str:
+    named = re.fullmatch(r"""([\w .'-]+|"[\w .,'()-]+") *<(.*)>""", word(value))
+    if not _MAIL_ADDRESS.fullmatch(named[2] if named else word(value)):
+        raise InvalidValueError("is not a mail address", 'write "Cron <cron@example.org>"')
+    return word(value)
+
+
+def text_type(value: Any) -> str:
+    if not re.fullmatch(r"text/[a-z0-9.+-]+ *(;.*)?", fold(word(value))):
+        raise InvalidValueError("is not a type of text", 'write "text/html"')
+    return fold(value)
 
 
 def optional_url(value: Any) -> str | None:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from pycron_cli.model.job import Job
 
+WebhookFormat = Literal["json", "slack", "discord", "google_chat", "teams", "mattermost", "ntfy"]
+
 
 class _Table(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Encoded so that an older scheduler refuses a new key only where a jobfile uses it."""
@@ -33,6 +35,10 @@ class Notifier(_Table, frozen=True):
     # A URL (with `${NAME}` unexpanded), a shell command or argv, or the mail recipients.
     target: str | tuple[str, ...]
     output: Literal["none", "tail", "all"] = "none"
+    format: WebhookFormat | None = None  # without it, what the URL implies
+    smtp: str | None = None
+    sender: str | None = None
+    content_type: str | None = None
 
 
 class Cluster(_Table, frozen=True):

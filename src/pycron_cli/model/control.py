@@ -7,8 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pycron_cli.model.alerts import Backlog
 from pycron_cli.model.config import Source
 from pycron_cli.model.diagnostics import Diagnostic
+from pycron_cli.model.health import Concern, concerns
 from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.slots import next_slot
 from pycron_cli.model.state import JobState, Phase
@@ -40,6 +42,24 @@ class Pause(_Message, frozen=True):
 
     jobs: tuple[str, ...] | None  # None means all
     seconds: float | None = None
+    by: str | None = None
+    reason: str | None = None
+
+
+class Mute(Pause, frozen=True):
+    """Silences jobs' alerts."""
+
+
+class Unmute(_Message, frozen=True):
+    """Ends a mute."""
+
+    jobs: tuple[str, ...] | None
+
+
+class TryNotifiers(_Message, frozen=True):
+    """Sends a test alert to each."""
+
+    names: tuple[str, ...]
 
 
 class Resume(_Message, frozen=True):
@@ -75,7 +95,19 @@ class Restart(_Message, frozen=True):
     source: Source | None = None  # where the jobfile now is, if it has moved
 
 
-Request = Status | Trigger | Pause | Resume | Cancel | Reload | Stop | Restart
+Request = (
+    Status
+    | Trigger
+    | Pause
+    | Resume
+    | Cancel
+    | Reload
+    | Stop
+    | Restart
+    | Mute
+    | Unmute
+    | TryNotifiers
+)
 
 
 class Node(Struct, frozen=True):
@@ -109,6 +141,7 @@ class SchedulerView(_Message, frozen=True):
     stopping: bool
     troubles: tuple[str, ...]
     cluster: ClusterView | None
+    undelivered: tuple[Backlog, ...] = ()
 
 
 class JobView(_Message, frozen=True, gc=False):
@@ -120,6 +153,7 @@ class JobView(_Message, frozen=True, gc=False):
     enabled: bool
     next: float | None
     state: JobState
+    concerns: tuple[Concern, ...] = ()
 
 
 def view_of(job: Job, state: JobState, now: float) -> JobView:
@@ -127,7 +161,15 @@ def view_of(job: Job, state: JobState, now: float) -> JobView:
         slot = job.timetable.next_after(max(now, state.cursor))
     else:
         slot = next_slot(job, state)
-    return JobView(job.name, job.when, job.description, job.enabled, slot and max(slot, now), state)
+    return JobView(
+        job.name,
+        job.when,
+        job.description,
+        job.enabled,
+        slot and max(slot, now),
+        state,
+        concerns(job, state, now),
+    )
 
 
 class Affected(_Message, frozen=True):
@@ -149,6 +191,14 @@ class Reloaded(_Message, frozen=True):
     pauses_lost: list[str] = []
 
 
+class Tried(_Message, frozen=True):
+    """What a notifier's receiver made of a test alert."""
+
+    notifier: str
+    delivered: bool
+    answer: str
+
+
 class Failure(_Message, frozen=True):
     """Ends the reply to a request that was not carried out."""
 
@@ -161,4 +211,4 @@ class Done(_Message, frozen=True):
     """Ends every good reply, so that a cut-off one is not mistaken for it."""
 
 
-Reply = SchedulerView | JobView | Affected | Reloaded | Failure | Done
+Reply = SchedulerView | JobView | Affected | Reloaded | Tried | Failure | Done

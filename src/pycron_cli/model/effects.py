@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from pycron_cli.model.job import AlertKind, Job
-from pycron_cli.model.records import Finish, Record, Skip
+from pycron_cli.model.alerts import Alert
+from pycron_cli.model.job import Job
+from pycron_cli.model.records import Finish, Record
 from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import JobState, Run
 
@@ -43,14 +44,6 @@ class Conclude(Struct, frozen=True, gc=False):
 
     finish: Finish
     ended: float
-
-
-class Alert(Struct, frozen=True, gc=False):
-    """Tell the job's notifiers."""
-
-    job: Job
-    kind: AlertKind
-    record: Finish | Skip
 
 
 class Answer(Struct, frozen=True, gc=False):

@@ -138,6 +138,24 @@ class Paused(_JobEvent, frozen=True):
     """Someone pauses the job."""
 
     until: float | None = None
+    by: str | None = None
+    reason: str | None = None
+
+
+class Muted(_JobEvent, frozen=True):
+    """Someone silences the job's alerts."""
+
+    until: float | None = None
+    by: str | None = None
+    reason: str | None = None
+
+
+class Unmuted(_JobEvent, frozen=True):
+    """Someone wants the job's alerts again."""
+
+
+class FailureTold(_JobEvent, frozen=True):
+    """An alert of the job's failure has only now been delivered."""
 
 
 class Resumed(_JobEvent, frozen=True):
@@ -152,7 +170,17 @@ class Cancelled(_JobEvent, frozen=True):
     run: str | None = None
 
 
-JobEvent = FinishLogged | StartDue | Triggered | Paused | Resumed | Cancelled
+JobEvent = (
+    FinishLogged
+    | StartDue
+    | Triggered
+    | Paused
+    | Resumed
+    | Cancelled
+    | Muted
+    | Unmuted
+    | FailureTold
+)
 
 
 class Requested(Struct, frozen=True):

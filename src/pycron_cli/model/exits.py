@@ -6,6 +6,8 @@ from msgspec import Struct
 
 EndedBy = Literal["timeout", "cancelled"]
 
+STOPPED = "the scheduler was stopped"  # why a run was ended, though nobody cancelled it
+
 
 def attempt_key(run_id: str, attempt: int) -> str:
     """Names an attempt in the state, to its keeper, and in the names of its output files."""

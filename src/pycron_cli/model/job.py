@@ -14,7 +14,9 @@ from pycron_cli.schedule.zone import Zone
 Overlap = Literal["skip", "queue", "replace", "allow"]
 CatchUp = Literal["none", "last", "all"]
 Scope = Literal["cluster", "node"]
-AlertKind = Literal["failure", "recovery", "missed", "stuck", "success", "output"]
+AlertKind = Literal[
+    "failure", "recovery", "missed", "stuck", "slow", "overdue", "flapping", "success", "output"
+]
 Variables = tuple[tuple[str, str], ...]
 
 _iso = lru_cache(maxsize=64)(Zone.iso)  # many runs share a slot
@@ -67,13 +69,20 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
 
     # Alerts.
     notify: tuple[str, ...] = ()
-    notify_on: tuple[AlertKind, ...] = ("failure", "recovery", "missed", "stuck")
+    notify_on: tuple[AlertKind, ...] = ("failure", "recovery", "missed", "stuck", "slow", "overdue")
     notify_after_failures: int = 1
+    warn_after: float | None = None
+    overdue_after: float | None = None
     ping: str | None = None
 
     def slot_text(self, slot: float) -> str:
         """As the run log and `PYCRON_SCHEDULED` spell it."""
         return _iso(self.zone, slot)
+
+    def wants(self, kind: AlertKind) -> bool:
+        """`flapping` stands in for failures, so whoever wants those gets it."""
+        wanted = kind in self.notify_on or (kind == "flapping" and "failure" in self.notify_on)
+        return wanted and bool(self.notify)
 
     @property
     def timetable(self) -> Timetable | None:

@@ -7,7 +7,9 @@ from msgspec import Struct
 from pycron_cli.model.effects import Decision, Effect
 from pycron_cli.model.events import Event
 
-FactKind = Literal["job", "schedule", "rename", "attempt", "receipt", "seen", "meta"]
+FactKind = Literal[
+    "job", "schedule", "rename", "attempt", "receipt", "seen", "letter", "backlog", "meta"
+]
 
 
 class Facts(Protocol):

@@ -68,11 +68,52 @@ class ReloadFailed(_Body, frozen=True, tag="reload_failed"):
     errors: list[str]
 
 
-class Paused(_Body, frozen=True, tag="paused"):
-    """Someone paused these jobs, for so many seconds or with no end."""
+class _Hold(_Body, frozen=True):
+    """Lasts for so many seconds, or has no end."""
 
     jobs: list[str]
     seconds: float | None
+    by: str | None = None
+    reason: str | None = None
+
+
+class Paused(_Hold, frozen=True, tag="paused"):
+    """Someone paused these jobs."""
+
+
+class Muted(_Hold, frozen=True, tag="muted"):
+    """Someone silenced these jobs' alerts."""
+
+
+class Unmuted(_Body, frozen=True, tag="unmuted"):
+    """Someone wants these jobs' alerts again."""
+
+    jobs: list[str]
+
+
+class Stuck(_Body, frozen=True, tag="stuck"):
+    """A run has gone on for far too long, or is the second in a row to be `replaced`."""
+
+    job: str
+    run: str
+    seconds: float
+    replaced: bool = False
+
+
+class Slow(_Body, frozen=True, tag="slow"):
+    """A run has gone on for longer than `warn_after`."""
+
+    job: str
+    run: str
+    seconds: float
+
+
+class Overdue(_Body, frozen=True, tag="overdue"):
+    """A job has had no success for this long, which is past its `overdue_after`."""
+
+    job: str
+    seconds: float
+    paused: bool = False
 
 
 class Resumed(_Body, frozen=True, tag="resumed"):
@@ -154,6 +195,17 @@ class OutputDropped(_Body, frozen=True, tag="output_dropped"):
     lines: int
 
 
+class AlertDelayed(Trouble, frozen=True, tag="alert_delayed"):
+    """This many alerts wait for a notifier that keeps failing."""
+
+    notifier: str
+    count: int
+
+
+class AlertTest(_Body, frozen=True, tag="test"):
+    """Someone tries a notifier. This is sent, and never logged."""
+
+
 class AlertFailed(Trouble, frozen=True, tag="alert_failed"):
     """This many alerts were given up."""
 
@@ -209,6 +261,7 @@ Body = (
     | StateRestored | StateSetAside | OutputDropped | AlertFailed | PingFailed | MetricsFailed
     | SweepFailed | InternalError | ClusterLost | ClusterJoined | NodesChanged
     | ClockBehind | ZoneChanged | BootAwaited | ClusterWentBack
+    | Muted | Unmuted | Stuck | Slow | Overdue | AlertDelayed | AlertTest
 )  # fmt: skip
 
 # These reach `[settings] notify`.

@@ -1,11 +1,14 @@
 """Records in plain words, the same in the terminal, in `history`, in `why` and in alerts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import asdict
 
 from pycron_cli.model import notices
-from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
+from pycron_cli.model.alerts import Backlog
+from pycron_cli.model.health import Concern
+from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, instant_of
+from pycron_cli.model.state import Hold, JobState
 from pycron_cli.model.text import plural
 from pycron_cli.schedule.spans import format_span, rough_span
 
@@ -76,6 +79,49 @@ def waited_phrase(waited_for: str | None) -> str:
     return words.get(kind, f"for {kind} {name}")
 
 
+def who_and_why(by: str | None, reason: str | None) -> str:
+    return (f", by {by}" if by else "") + (f": {reason}" if reason else "")
+
+
+def hold_phrase(verb: str, hold: Hold, at: Callable[[float], str]) -> str:
+    """`at` spells a time."""
+    since = f" since {at(hold.at)}" if hold.at else ""
+    until = f" until {at(hold.until)}" if hold.until else ""
+    return f"{verb}{since}{until}{who_and_why(hold.by, hold.reason)}"
+
+
+def concern_phrase(concern: Concern, state: JobState, at: Callable[[float], str]) -> str:
+    running = state.runs_in("running")
+    match concern:
+        case "failing":
+            since = f" since {at(state.health.since)}" if state.health.since else ""
+            return f"failing, with {plural(state.health.failures, 'failure')} in a row{since}"
+        case "flapping":
+            return "flapping between failure and success"
+        case "stuck" if state.health.replaced > 1:
+            return f"stuck, as {state.health.replaced:,} runs in a row were replaced"
+        case "stuck" | "slow" if running:
+            run = running[0]
+            return f"{concern}, as run {run.id} has been going since {at(run.started or run.due)}"
+        case "overdue":
+            began = state.last_success or state.watched_since or 0
+            return f"overdue, with no success since {at(began)}"
+        case "missed" if state.missed:
+            last = at(instant_of(state.missed.slot))
+            return f"missed {plural(state.missed.count, 'slot')}, the last at {last}"
+    return concern
+
+
+def backlog_phrase(backlog: Backlog, now: float) -> str:
+    age = f" for up to {rough_span(round(now - backlog.oldest) or 1)}" if backlog.oldest else ""
+    facts = [
+        f"{plural(backlog.waiting, 'alert')} undelivered{age}" * bool(backlog.waiting),
+        f"{plural(backlog.given_up, 'alert')} given up" * bool(backlog.given_up),
+    ]
+    cause = backlog.error or "no scheduler has tried yet"
+    return f"notifier {backlog.notifier} has {' and '.join(filter(None, facts))}: {cause}"
+
+
 def clock_behind_phrase(seconds: float, waiting: int) -> str:
     opening = f"the clock is {rough_span(seconds)} behind a slot that is already settled"
     if not waiting:
@@ -106,7 +152,7 @@ def _ending(finish: Finish) -> str:
         case "failed":
             return f"failed with exit code {finish.exit_code}{after}"
         case "timeout":
-            return f"timed out{after}" + (f": {finish.detail}" if finish.detail else "")
+            return f"was ended{after}: {finish.detail}" if finish.detail else f"timed out{after}"
         case "cancelled":
             when = after if finish.started else " before it started"
             return f"was cancelled{when}: {finish.detail}"
@@ -139,10 +185,23 @@ def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
             return "restarting"
         case notices.Revived(deaths, error=error):
             return f"was started again: {error}" + (f" ({deaths} in a row)" if deaths > 1 else "")
-        case notices.Paused(jobs, seconds):
-            return f"paused {', '.join(jobs)}" + (f" for {format_span(seconds)}" if seconds else "")
-        case notices.Resumed(jobs):
-            return f"resumed {', '.join(jobs)}"
+        case notices.Paused(jobs, seconds, by, reason) | notices.Muted(jobs, seconds, by, reason):
+            length = f" for {format_span(seconds)}" if seconds else ""
+            return f"{notice.what} {', '.join(jobs)}{length}{who_and_why(by, reason)}"
+        case notices.Resumed(jobs) | notices.Unmuted(jobs):
+            return f"{notice.what} {', '.join(jobs)}"
+        case notices.Stuck(replaced=True):
+            return "is stuck: two runs in a row were replaced before they could end"
+        case notices.Stuck(_, run, seconds) | notices.Slow(_, run, seconds):
+            return f"is {notice.what}: run {run} is still going after {rough_span(seconds)}"
+        case notices.Overdue(_, seconds, paused):
+            return f"is overdue: no success for {rough_span(seconds)}" + ", and paused" * paused
+        case notices.AlertDelayed(name, count, error=error):
+            return f"cannot reach the notifier {name}, and holds {plural(count, 'alert')}: {error}"
+        case notices.AlertFailed(name, count, error=error):
+            return f"gave up {plural(count, 'alert')} for the notifier {name}: {error}"
+        case notices.AlertTest():
+            return "is testing this notifier, and nothing is wrong"
         case notices.Reloaded(added, changed, removed, renamed, pauses_lost):
             counts = f"{len(added)} added, {len(changed)} changed, {len(removed)} removed"
             return "\n  ".join([f"reloaded: {counts}", *rename_phrases(renamed, pauses_lost)])

@@ -30,6 +30,7 @@ class Run(Struct, omit_defaults=True, gc=False):
     started: float | None = None
     waited_for: str | None = None
     blocked: int = 0  # slots that it has held up
+    told: tuple[str, ...] = ()  # `stuck` and `slow` alert once for each attempt
     ending: str | None = None  # why it has been told to end
     failure: Finish | None = None  # of the attempt before, to alert with if this one is dropped
 
@@ -49,10 +50,24 @@ class Result(Struct, frozen=True, gc=False):
     node: str
 
 
-class Pause(Struct, frozen=True, gc=False):
-    """Holds a job until it is resumed, or until that time."""
+class Hold(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A pause or a mute. It lasts until someone lifts it, or until that time."""
 
     until: float | None = None
+    by: str | None = None
+    at: float | None = None
+    reason: str | None = None
+
+    def is_on(self, now: float) -> bool:
+        return self.until is None or now < self.until
+
+
+class Missed(Struct, frozen=True, gc=False):
+    """The slots that a job has lately missed."""
+
+    count: int
+    slot: str  # the last of them
+    at: float  # when that was recorded
 
 
 class Health(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -62,6 +77,13 @@ class Health(Struct, frozen=True, omit_defaults=True, gc=False):
     failure_told_at: float | None = None
     missed_told: bool = False
     stuck_told: bool = False
+    overdue_told: bool = False
+    since: float | None = None
+    replaced: int = 0  # runs in a row
+    # These outlast a success.
+    recent: int = 0  # a bit for each of the latest results, set where the job was failing
+    is_flapping: bool = False
+    slow_told_at: float | None = None
 
 
 HEALTHY = Health()
@@ -74,9 +96,13 @@ class JobState(Struct, omit_defaults=True, gc=False):
     cursor: float = 0.0  # every slot up to here is settled
     runs: tuple[Run, ...] = ()
     backlog: tuple[float, ...] = ()  # slots that `catch_up = "all"` has yet to run
-    pause: Pause | None = None
+    pause: Hold | None = None
+    mute: Hold | None = None
     last: Result | None = None
     last_success: float | None = None
+    longest: tuple[float, int] | None = None  # a recent success's duration, and those since
+    watched_since: float | None = None  # for `overdue_after`, until the first success
+    missed: Missed | None = None
     health: Health = HEALTHY
     idle_since: float | None = None  # for `fixed_delay`
     boot: str | None = None  # the boot that `@reboot` has run in

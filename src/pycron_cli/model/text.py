@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 from pycron_cli.schedule.errors import InvalidValueError
 
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+
 # In UTF-8, and by first byte: looking for one byte is many times quicker than for a set of them.
 _UNSAFE_SEQUENCES = {
     0x1B: re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"),
@@ -43,7 +45,7 @@ def with_variables(text: str, environ: Mapping[str, str]) -> str:
             )
         return environ[match[1]]
 
-    return re.sub(r"\$\{(\w+)\}", value, text)
+    return VARIABLE.sub(value, text)
 
 
 def plural(count: int, noun: str) -> str:

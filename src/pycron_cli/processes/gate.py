@@ -20,6 +20,7 @@ from pycron_cli.processes.invocation import (
 )
 from pycron_cli.processes.pipes import Pipe, Pipes
 from pycron_cli.processes.protocol import Command
+from pycron_cli.system.accounts import login_variables
 from pycron_cli.system.loop import Loop
 from pycron_cli.system.programs import spawn
 
@@ -65,7 +66,7 @@ class GateFactory:
         """`descriptor_limit` is the one that jobs are to get, if it is not ours."""
         self.allows_unsafe = False
         self._pipes = pipes
-        self._inherited = dict(os.environ)
+        self._inherited = login_variables() | dict(os.environ)
         self._descriptor_limit = descriptor_limit
         # These shells do nothing before their first command and never quote their script, so
         # the gate can be a prefix of the command itself, which saves an exec after the slot.

@@ -1,16 +1,14 @@
 """What a job's process starts with: program, variables, folder and user."""
 
-import io
 import os
 import pwd
 from typing import Any, NamedTuple
 
 from pycron_cli.processes.protocol import Command
 from pycron_cli.system.accounts import CRON_PATH, inherits_env
+from pycron_cli.system.env_files import LARGEST, parse_env_file
 from pycron_cli.system.programs import spawn
 from pycron_cli.system.trust import anyone_may_write, only_root_can_change
-
-_LARGEST_ENV_FILE = 2_000_000  # about what a system lets a process be given
 
 
 class StartError(Exception):
@@ -76,7 +74,7 @@ def _as_user(account: pwd.struct_passwd, script: str, path: str) -> bytes | None
             spawn(argv, stdout=writer, env={"PATH": CRON_PATH}, **credentials_of(account))
         finally:
             os.close(writer)
-        printed = output.read(_LARGEST_ENV_FILE + 1)
+        printed = output.read(LARGEST + 1)
     return printed[:-1] if printed.endswith(b"\0") else None
 
 
@@ -90,27 +88,22 @@ def _read_env_file(path: str, account: pwd.struct_passwd | None, allows_unsafe: 
                 raise StartError(f"cannot read env_file {path}: {cause}")
             return content
         with open(path, "rb") as file:
-            content = file.read(_LARGEST_ENV_FILE + 1)
+            content = file.read(LARGEST + 1)
     except OSError as error:
         raise StartError(f"cannot read env_file {path}: {error.strerror}") from None
-    if len(content) > _LARGEST_ENV_FILE:
-        raise StartError(f"env_file {path} is past the limit of {_LARGEST_ENV_FILE // 10**6} MB")
+    if len(content) > LARGEST:
+        raise StartError(f"env_file {path} is past the limit of {LARGEST // 10**6} MB")
     return content
 
 
 def _dotenv(path: str, content: bytes) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
     try:
-        bindings = list(parse_stream(io.StringIO(content.decode("utf-8-sig"), newline=None)))
+        found = parse_env_file(content)
     except UnicodeDecodeError:
         raise StartError(f"env_file {path} is not UTF-8 text") from None
-    for binding in bindings:
-        text = binding.original.string
-        if binding.error or "\0" in text:
-            line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-            raise StartError(f"env_file {path}:{line} is not NAME=value")
-    return {each.key: each.value for each in bindings if each.key and each.value is not None}
+    if found.malformed:
+        raise StartError(f"env_file {path}:{found.malformed[0]} is not NAME=value")
+    return found.variables
 
 
 def check_program(invocation: Invocation, role: str) -> None:

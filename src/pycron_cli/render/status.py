@@ -1,19 +1,30 @@
 """The scheduler and its jobs, as `status` and `top` show them."""
 
-from collections.abc import Iterator
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from msgspec.structs import asdict
 
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.control import ClusterView, JobView, SchedulerView
-from pycron_cli.model.phrases import OUTCOME_MARKS, OUTCOME_TONES, waited_phrase
-from pycron_cli.model.state import Result, Run
+from pycron_cli.model.phrases import (
+    OUTCOME_MARKS,
+    OUTCOME_TONES,
+    backlog_phrase,
+    concern_phrase,
+    hold_phrase,
+    waited_phrase,
+)
+from pycron_cli.model.state import Hold, Result, Run
 from pycron_cli.model.text import plural
 from pycron_cli.render.terminal import Cell, short_path, styled, table
 from pycron_cli.render.times import brief_time, relative
 from pycron_cli.reports.overview import Overview, activity
 from pycron_cli.schedule.spans import rough_span
 
+_MOST_NOTES, _MOST_NAMED = 20, 5
 _ACTIVITY_STYLES = {"running": "blue", "idle": "dim", "disabled": "dim"}
 
 
@@ -38,6 +49,35 @@ def heading(found: Overview, now: float) -> Iterator[str]:
         )
     for trouble in found.troubles:
         yield styled((f"! {trouble}", "red"))
+    for backlog in found.undelivered:
+        yield styled((f"! {backlog_phrase(backlog, now)}", "red"))
+
+
+def job_notes(jobs: Iterable[JobView], now: float) -> Iterator[str]:
+    """What the table has no room for: trouble beyond the last result, and who holds a job."""
+    names_by_note: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for view in jobs:
+        for note in _notes(view, now):
+            names_by_note[note].append(view.name)
+    for (words, tone), names in islice(names_by_note.items(), _MOST_NOTES):
+        more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+        yield styled((", ".join(names[:_MOST_NAMED]), "cyan"), f"{more}: ", (words, tone))
+    if len(names_by_note) > _MOST_NOTES:
+        yield styled(("There are more; `pycron status JOB` shows a job's own.", "dim"))
+
+
+def _notes(view: JobView, now: float) -> Iterator[tuple[str, str]]:
+    state = view.state
+
+    def at(instant: float) -> str:
+        return brief_time(machine_zone(), instant, now)
+
+    for concern in view.concerns:
+        if concern != "failing" or state.health.failures > 1:
+            yield concern_phrase(concern, state, at), "red"
+    for verb, hold in (("paused", state.pause), ("muted", state.mute)):
+        if hold and hold.is_on(now):
+            yield hold_phrase(verb, hold, at), "yellow"
 
 
 def _nodes(view: SchedulerView, cluster: ClusterView) -> Iterator[str]:
@@ -117,6 +157,10 @@ def as_json(found: Overview) -> Iterator[object]:
         "file": found.file,
         "state_dir": found.state_dir,
         "troubles": found.troubles,
+        "undelivered": [
+            asdict(each) | {"oldest": each.oldest and iso(each.oldest)}
+            for each in found.undelivered
+        ],
     }
     if view:
         keys = ("pid", "version", "node", "daemon", "stopping", "file_changed", "cluster")
@@ -131,6 +175,10 @@ def as_json(found: Overview) -> Iterator[object]:
             "description": job.description,
             "state": activity(job),
             "paused": state.pause is not None,
+            "pause": _hold_json(state.pause),
+            "mute": _hold_json(state.mute),
+            "concerns": job.concerns,
+            "missed": state.missed.count if state.missed and "missed" in job.concerns else 0,
             "next": job.next and iso(job.next),
             "last": last and asdict(last) | {"ended": iso(last.ended)},
             "backlog": len(state.backlog),
@@ -146,3 +194,10 @@ def as_json(found: Overview) -> Iterator[object]:
                 for run in state.runs
             ],
         }
+
+
+def _hold_json(hold: Hold | None) -> dict[str, object] | None:
+    if not (hold and hold.is_on(time.time())):
+        return None
+    iso = machine_zone().iso
+    return asdict(hold) | {"at": hold.at and iso(hold.at), "until": hold.until and iso(hold.until)}

@@ -36,7 +36,9 @@ class Query(NamedTuple):
 
 
 def is_failure(record: Finish | Skip) -> bool:
-    return isinstance(record, Finish) and record.outcome not in ("success", "cancelled")
+    if isinstance(record, Skip):
+        return record.reason == "missed"
+    return record.outcome not in ("success", "cancelled")
 
 
 def past_runs(history: History, query: Query, most: int | None) -> Iterable[Finish | Skip]:

@@ -1,9 +1,10 @@
 """How things stand: from the scheduler when it answers, or else from the jobfile and the state."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from pycron_cli.model.alerts import Backlog, backlogs
 from pycron_cli.model.config import Config
 from pycron_cli.model.control import JobView, SchedulerView, Status, view_of
 from pycron_cli.model.diagnostics import JobfileError
@@ -23,6 +24,7 @@ class Overview(NamedTuple):
     jobs: list[JobView]
     frozen: bool = False
     troubles: tuple[str, ...] = ()
+    undelivered: Sequence[Backlog] = ()
 
 
 def overview(
@@ -38,21 +40,28 @@ def overview(
     assert isinstance(scheduler, SchedulerView)
     jobs = [view for view in views if isinstance(view, JobView)]
     return Overview(
-        scheduler.source.path, folder.path, scheduler, jobs, troubles=scheduler.troubles
+        scheduler.source.path,
+        folder.path,
+        scheduler,
+        jobs,
+        False,
+        scheduler.troubles,
+        scheduler.undelivered,
     )
 
 
 def _from_disk(
     folder: StateFolder, file: str, load: Callable[[], Config], only: str | None
 ) -> Overview:
-    from pycron_cli.store.database import read_saved
+    from pycron_cli.store.database import Saved, read_saved
 
     revival = "the scheduler has died, and is about to be started again"
     troubles = [revival] if folder.awaits_revival() and not folder.is_locked() else []
     try:
-        states = read_saved(folder, only).jobs
+        saved = read_saved(folder, only)
     except StoreError as error:
-        states, troubles = {}, [*troubles, str(error)]
+        saved, troubles = Saved(), [*troubles, str(error)]
+    states, undelivered = saved.jobs, backlogs(saved.letters.values(), saved.backlogs)
     try:
         jobs, now = load().jobs, time.time()
         wanted = (job for job in jobs if only in (None, job.name))
@@ -60,14 +69,14 @@ def _from_disk(
     except JobfileError as error:
         troubles.append(f"the jobfile cannot be loaded: {error.diagnostics[0].summary}")
         views = [JobView(name, "?", "", True, None, state) for name, state in states.items()]
-    return Overview(file, folder.path, None, views, troubles=tuple(troubles))
+    return Overview(file, folder.path, None, views, False, tuple(troubles), undelivered)
 
 
 def activity(view: JobView) -> Activity:
     state = view.state
     if state.runs_in("running"):
         return "running"
-    if state.pause and (state.pause.until is None or state.pause.until > time.time()):
+    if state.pause and state.pause.is_on(time.time()):
         return "paused"
     if state.runs_in("waiting") or state.backlog:
         return "waiting"

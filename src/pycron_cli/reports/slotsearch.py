@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from pycron_cli.model import notices
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, instant_of
@@ -24,6 +26,7 @@ class Background(NamedTuple):
 
     eras: list[Era]  # oldest first
     stopped: Notice | None  # the last word of a scheduler before the time, if it was a stop
+    paused: Notice | None  # the job's last pause before the time
 
 
 class Found(NamedTuple):
@@ -34,7 +37,7 @@ class Found(NamedTuple):
 
 
 def background(history: History, job: str, time: float) -> Background:
-    eras, last_word = [], None
+    eras, last_word, paused = [], None, None
     for record in history.newest_first("scheduler"):
         if not isinstance(record, Notice):
             continue
@@ -46,8 +49,10 @@ def background(history: History, job: str, time: float) -> Background:
                 eras.append(Era(at, "removed"))
             case notices.Started() | notices.Stopped() if at <= time:
                 last_word = last_word or record
+            case notices.Paused(jobs) if job in jobs and at <= time and not paused:
+                paused = replace(record, body=replace(record.body, jobs=[job]))
     stopped = last_word and isinstance(last_word.body, notices.Stopped)
-    return Background(eras[::-1], last_word if stopped else None)
+    return Background(eras[::-1], last_word if stopped else None, paused)
 
 
 def nearest(

@@ -96,7 +96,8 @@ def _selected(lines: list[_Line], query: Query) -> list[_Line]:
     if query.job:
         lines = [line for line in lines if line.job == query.job]
     if query.failed:
-        lines = [line for line in lines if line.outcome not in ("", "success", "cancelled")]
+        fine = ("", "success", "cancelled")
+        lines = [line for line in lines if line.outcome not in fine or line.reason == "missed"]
     if query.is_timed:
         lines = [
             line for line in lines if line.ts and query.since <= instant_of(line.ts) <= query.until

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pycron_cli.model.job import Job
-from pycron_cli.model.phrases import phrase, waited_phrase
+from pycron_cli.model.phrases import hold_phrase, phrase, waited_phrase
 from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
 from pycron_cli.model.state import JobState, Run
 from pycron_cli.reports.history import attempts_of, is_failure
@@ -64,14 +64,23 @@ class _Explainer:
         elsewhere = slot is None or (time_given and abs(slot - self._time) >= _SAME_TIME)
         preface = self._no_slot_then(since, time_given) if elsewhere else []
         if slot is None:
-            return Explanation(None, "none", preface, [], [], "")
+            return Explanation(None, "none", preface + self._holds(), [], [], "")
         fate, remarks = self._fate(slot, records)
+        remarks += self._holds()
         if self._job and self._job.timetable and (note := note_on(self._job.timetable, slot)):
             remarks.append(f"Daylight saving: {note}.")
         return Explanation(slot, fate, preface, records, remarks, self._output(records))
 
     def _at(self, instant: float) -> str:
         return f"{self._subject.zone.local(instant):%a %Y-%m-%d %H:%M:%S %Z}"
+
+    def _holds(self) -> list[str]:
+        holds = {"paused": self._state.pause, "muted": self._state.mute}
+        return [
+            f"It has been {hold_phrase(verb, hold, self._at)}."
+            for verb, hold in holds.items()
+            if hold and hold.is_on(self._now)
+        ]
 
     def _no_slot_then(self, since: float, time_given: bool) -> list[str]:
         name, job, time = self._subject.name, self._job, self._time
@@ -151,6 +160,9 @@ class _Explainer:
         if skip.last:
             first, last = (self._at(instant_of(each)) for each in (skip.scheduled, skip.last))
             lines.append(f"That record covers {first} to {last}.")
+        pause = self._background.paused
+        if skip.reason == "paused" and pause and not self._state.pause:
+            lines.append(f"At {self._at(instant_of(pause.ts))}, someone {phrase(pause)}.")
         if skip.cause == "down" and (stopped := self._background.stopped):
             lines.append(f"The last scheduler had stopped at {self._at(instant_of(stopped.ts))}.")
         if skip.reason == "missed" and job and job.catch_up == "none":

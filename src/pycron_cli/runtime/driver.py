@@ -13,7 +13,7 @@ from pycron_cli.model import events, notices
 from pycron_cli.model.effects import Answer
 from pycron_cli.model.events import Event, JobEvent
 from pycron_cli.model.faults import describe_fault
-from pycron_cli.model.records import Record, notice
+from pycron_cli.model.records import Notice, notice
 from pycron_cli.runtime.turn import Turn
 from pycron_cli.system.alarm import Alarm
 from pycron_cli.system.clock import Clock
@@ -28,7 +28,7 @@ class Driver:
     def __init__(
         self,
         handle: Callable[[Event, float], None],
-        record: Callable[[Record], None],
+        record: Callable[[Notice, float], None],
     ) -> None:
         self.last_turn = time.monotonic()
         self._handle, self._record = handle, record
@@ -80,7 +80,8 @@ class Driver:
             del self._asking[request.ticket]
 
     def note(self, body: notices.Body) -> None:
-        self._record(notice(time.time(), body))
+        now = time.time()
+        self._record(notice(now, body), now)
         self.request_turn()
 
     def note_fault(self, part: str, error: str) -> None:

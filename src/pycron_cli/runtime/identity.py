@@ -2,8 +2,10 @@
 
 import os
 
+from pycron_cli.model.alerts import Origin
 from pycron_cli.model.config import Config
 from pycron_cli.model.text import with_variables
+from pycron_cli.store.identity import is_usual_place
 
 
 def node_name(config: Config) -> str:
@@ -18,3 +20,9 @@ def jitter_seed(config: Config) -> str:
 
 def new_id() -> str:
     return os.urandom(6).hex()
+
+
+def origin_of(config: Config, folder: str) -> Origin:
+    options = ("--state-dir", folder) * (not is_usual_place(folder))
+    system = ("--system",) * config.source.system
+    return Origin(node_name(config), ("-c", config.source.path, *system, *options))

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from pycron_cli.engine import Engine
-from pycron_cli.model.effects import Alert, Answer, Conclude, Effect, End, Launch, Prepare, Release
+from pycron_cli.model.alerts import Alert
+from pycron_cli.model.effects import Answer, Conclude, Effect, End, Launch, Prepare, Release
 from pycron_cli.model.ledger import Ledger
-from pycron_cli.model.records import Finish
+from pycron_cli.model.records import Finish, Notice
+from pycron_cli.runtime.alerts.outbox import Outbox
 from pycron_cli.runtime.attempts.tracker import Attempts
 from pycron_cli.runtime.turn import Turn
 from pycron_cli.store.journal import Journal
@@ -15,12 +17,13 @@ class Scheduler:
     """Takes turns. It is given the time and has no socket, so a simulation can drive it too."""
 
     def __init__(
-        self, engine: Engine, ledger: Ledger, journal: Journal, attempts: Attempts
+        self, engine: Engine, ledger: Ledger, journal: Journal, attempts: Attempts, outbox: Outbox
     ) -> None:
         self._engine = engine
         self._ledger = ledger
         self._journal = journal
         self._attempts = attempts
+        self._outbox = outbox
 
     def turn(self, now: float) -> Turn:
         turn = Turn()
@@ -49,7 +52,7 @@ class Scheduler:
             self._engine.handle(event, now)
         return bool(events)
 
-    def _stage(self, effects: Iterable[Effect], turn: Turn, now: float) -> None:
+    def _stage(self, effects: Iterable[Effect], turn: Turn, now: float) -> None:  # noqa: C901 - a flat table
         """Line effects up behind the commit."""
         for effect in effects:
             match effect:
@@ -64,7 +67,9 @@ class Scheduler:
                 case Release(run_id, attempt):
                     self._attempts.release(run_id, attempt)
                 case Alert():
-                    turn.alerts.append(effect)
+                    self._outbox.add(effect, now)
+                case Notice():
+                    self._outbox.note(effect, now)
                 case Answer():
                     turn.answers.append(effect)
                 case Finish():

@@ -17,7 +17,8 @@ from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.model.ledger import Ledger
 from pycron_cli.processes import protocol
-from pycron_cli.runtime.alerts.delivery import Delivery
+from pycron_cli.runtime.alerts.alerts import Alerts
+from pycron_cli.runtime.alerts.outbox import Outbox
 from pycron_cli.runtime.attempts.dispatch import Dispatcher
 from pycron_cli.runtime.attempts.gates import LONGEST_LEAD
 from pycron_cli.runtime.console.console import Console
@@ -33,7 +34,7 @@ from pycron_cli.runtime.disk.monitor import DiskMonitor
 from pycron_cli.runtime.disk.repair import FolderLock
 from pycron_cli.runtime.disk.sweeper import Sweeper
 from pycron_cli.runtime.driver import Driver
-from pycron_cli.runtime.identity import jitter_seed, new_id, node_name
+from pycron_cli.runtime.identity import jitter_seed, new_id, node_name, origin_of
 from pycron_cli.runtime.metrics.monitor import Monitor
 from pycron_cli.runtime.recovery import pauses_in, recover
 from pycron_cli.runtime.reload.compiled import CompiledJobfile
@@ -85,7 +86,8 @@ class Service:
         self._engine = Engine(
             self._node, jitter_seed(config), boot, new_id, LONGEST_LEAD, clustered
         )
-        self._driver = driver = Driver(self._engine.handle, journal.record)
+        self._outbox = outbox = Outbox(config, journal, journal.record, new_id)
+        self._driver = driver = Driver(self._engine.handle, outbox.note)
         jobs = self._engine.view
 
         self._writer = Writer()
@@ -100,18 +102,21 @@ class Service:
         self._reloader = Reloader(
             config, plan.jobfile, driver, jobs, helpers, self._console, self._configure
         )
-        self._delivery = Delivery(config, self._node, jobs.job, History(folder), helpers, driver)
+        self._alerts = Alerts(
+            outbox, origin_of(config, plan.folder), jobs.job, History(folder), helpers, driver,
+            self._flusher.flush,
+        )  # fmt: skip
         self._lifecycle = Lifecycle(
             plan, driver, self._attempts, helpers, self._systemd, self._cancel_revival
         )
         self._status = status = Status(
             plan, self._node, jobs, self._attempts, self._reloader, self._lifecycle, self._disk,
-            journal.try_commit,
+            journal.try_commit, outbox.undelivered,
         )  # fmt: skip
-        self._monitor = Monitor(jobs, driver, status.troubles)
+        self._monitor = Monitor(jobs, driver, status.unhealthy, outbox.undelivered)
         requests = Requests(
             driver, jobs, self._lifecycle, status.describe, self._reloader.reload,
-            self._flusher.flush, status.obstacle,
+            self._flusher.flush, status.obstacle, self._alerts.try_out,
         )  # fmt: skip
         self._server = ControlServer(folder, requests.answer)
 
@@ -129,6 +134,7 @@ class Service:
         asyncio.get_running_loop().set_exception_handler(self._contain)
         self._keepers.start((plan.jobfile,) if plan.is_daemon else ())
         saved = self._journal.open()
+        self._outbox.restore(saved.letters, saved.backlogs)
         self._meta, ledger = saved.meta, await self._open_ledger(saved)
         self._monitor.serve(self._reloader.config.settings.metrics)
         await self._server.bind()
@@ -138,9 +144,9 @@ class Service:
         self._handle_signals()
         driver.observe("console", self._console.observe)
         driver.observe("disk", self._look_after_disk)
-        driver.observe("alerts", self._delivery.observe)
+        self._alerts.start()
         driver.observe("metrics", self._monitor.observe)
-        scheduler = Scheduler(self._engine, ledger, self._journal, self._attempts)
+        scheduler = Scheduler(self._engine, ledger, self._journal, self._attempts, self._outbox)
         driver.start(scheduler.turn, before=self._keepers.poll)
         if self._etcd:
             self._etcd.start()
@@ -233,7 +239,7 @@ class Service:
         if self._etcd:
             self._etcd.configure(config)
         with self._driver.containing("alerts"):
-            self._delivery.configure(config, jobfile.has_pings)
+            self._alerts.configure(config, jobfile.has_pings)
         with self._driver.containing("metrics"):
             self._monitor.move(settings.metrics)
         with suppress(OSError):
@@ -280,6 +286,7 @@ class Service:
             self._database.recreate()
             self._driver.submit(events.StateDeleted())
             self._attempts.save_all()
+            self._outbox.save_all()
             for name, value in self._meta.items():
                 self._journal.save("meta", name, value)
 
@@ -298,7 +305,7 @@ class Service:
         if self._etcd:
             await self._etcd.leave(coming_back=lifecycle.successor is not None)
         await wait_until(lambda: not self._attempts.gates.launched, _SLOWEST_LAUNCH)
-        await self._delivery.flush(_ALERTS_AT_RESTART if lifecycle.successor else _ALERTS_AT_STOP)
+        await self._alerts.finish(_ALERTS_AT_RESTART if lifecycle.successor else _ALERTS_AT_STOP)
         if plan.once:
             await self._sweeper.sweep()
         await self._server.let_replies_out()

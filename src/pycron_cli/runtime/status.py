@@ -7,6 +7,7 @@ from typing import Protocol
 
 from pycron_cli import __version__
 from pycron_cli.engine import EngineView
+from pycron_cli.model.alerts import Backlog
 from pycron_cli.model.control import ClusterView, SchedulerView
 from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.runtime.attempts.tracker import Attempts
@@ -37,11 +38,12 @@ class Status:
         lifecycle: Lifecycle,
         disk: DiskMonitor,
         try_commit: Callable[[], str | None],
+        undelivered: Callable[[], list[Backlog]],
     ) -> None:
         self.cluster: Membership | None = None
         self._plan, self._node, self._jobs, self._attempts = plan, node, jobs, attempts
         self._reloader, self._lifecycle, self._disk = reloader, lifecycle, disk
-        self._try_commit = try_commit
+        self._try_commit, self._undelivered = try_commit, undelivered
         self._since = time.time()
 
     def troubles(self) -> list[str]:
@@ -51,6 +53,10 @@ class Status:
         clock = clock_behind_phrase(max(waiting) - now, len(waiting)) if waiting else None
         cluster = self.cluster.trouble if self.cluster else None
         return list(filter(None, (self._disk.trouble, cluster, clock)))
+
+    def unhealthy(self) -> list[str]:
+        """Why `/healthz` fails, if it does."""
+        return ["the scheduler is stopping"] * self._lifecycle.is_stopping + self.troubles()
 
     def obstacle(self, jobs: list[str]) -> str | None:
         """Why a change to those jobs could not be committed now."""
@@ -73,4 +79,5 @@ class Status:
             stopping=self._lifecycle.is_stopping,
             troubles=tuple(filter(None, (*self.troubles(), self._reloader.trouble))),
             cluster=self.cluster.view() if self.cluster else None,
+            undelivered=tuple(self._undelivered()),
         )

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from pycron_cli.model.effects import Alert, Answer
+from pycron_cli.model.effects import Answer
 from pycron_cli.model.records import Record
 
 
@@ -10,6 +10,5 @@ class Turn(Struct):
     """What one turn has committed, for the parts that show, count and send it."""
 
     records: list[Record] = []
-    alerts: list[Alert] = []
     answers: list[Answer] = []
     wake: float = 0.0  # when the next turn is due, unless an event comes first

@@ -4,11 +4,14 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
+from typing import Any
 
 import msgspec
+from msgspec.json import Decoder
 
+from pycron_cli.model.alerts import Backlog, Letter
 from pycron_cli.model.ledger import FactKind
 from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import Attempt, JobState
@@ -20,6 +23,7 @@ FORMAT_VERSION = 1
 Writes = Mapping[tuple[FactKind, str], bytes | None]
 
 _PAGE = 4096
+_REPORTED = ("attempt", "letter", "backlog")
 _SETTINGS = """
     PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -512;
     PRAGMA secure_delete = ON; PRAGMA busy_timeout = 100;
@@ -42,9 +46,29 @@ class Saved(msgspec.Struct):
     renames: dict[str, bytes] = {}  # the new name of each job whose old one may have a run going
     seen: dict[str, bytes] = {}
     receipts: dict[str, bytes] = {}
+    letters: dict[str, Letter] = {}  # by their place in the outbox
+    backlogs: dict[str, Backlog] = {}
     meta: dict[str, bytes] = {}
     set_aside: str | None = None  # where a corrupt file was moved
     unsaved_until: float = 0.0  # see `UnsavedMark`
+
+    def take(self, rows: Iterable[tuple[str, str, bytes]]) -> None:
+        """A kind that a later version added is passed over."""
+        places: dict[str, tuple[dict[str, Any], Callable[[bytes], object]]] = {
+            "job": (self.jobs, Decoder(JobState).decode),
+            "attempt": (self.attempts, Decoder(Attempt).decode),
+            "schedule": (self.schedules, Decoder(StoredSchedule).decode),
+            "letter": (self.letters, Decoder(Letter).decode),
+            "backlog": (self.backlogs, Decoder(Backlog).decode),
+            "rename": (self.renames, bytes),
+            "receipt": (self.receipts, bytes),
+            "seen": (self.seen, bytes),
+            "meta": (self.meta, bytes),
+        }
+        for kind, name, value in rows:
+            if kind in places:
+                table, decode = places[kind]
+                table[name] = decode(value)
 
     @property
     def shared_jobs(self) -> set[str]:
@@ -198,26 +222,12 @@ def _version(connection: sqlite3.Connection, folder: StateFolder) -> int:
 
 def _load(connection: sqlite3.Connection, job: str | None, whole: bool = False) -> Saved:
     saved = Saved()
-    wanted = "1" if whole else "kind = 'attempt' OR (kind = 'job' AND (?1 IS NULL OR name = ?1))"
+    wanted = (
+        "1" if whole else f"kind IN {_REPORTED} OR (kind = 'job' AND (?1 IS NULL OR name = ?1))"
+    )
     query, values = f"SELECT kind, name, value FROM facts WHERE {wanted}", () if whole else (job,)
-    schedule = msgspec.json.Decoder(StoredSchedule)
-    others = {
-        "rename": saved.renames,
-        "receipt": saved.receipts,
-        "seen": saved.seen,
-        "meta": saved.meta,
-    }
-    job_state, attempt = msgspec.json.Decoder(JobState), msgspec.json.Decoder(Attempt)
     try:
-        for kind, name, value in connection.execute(query, values):
-            if kind == "job":
-                saved.jobs[name] = job_state.decode(value)
-            elif kind == "attempt":
-                saved.attempts[name] = attempt.decode(value)
-            elif kind == "schedule":
-                saved.schedules[name] = schedule.decode(value)
-            elif kind in others:
-                others[kind][name] = value
+        saved.take(connection.execute(query, values))
     except (ValueError, TypeError) as error:
         raise _CorruptError("it is damaged") from error
     return saved

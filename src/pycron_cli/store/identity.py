@@ -90,6 +90,11 @@ def choosing_folder() -> Iterator[None]:
             os.close(descriptor)
 
 
+def is_usual_place(folder: str) -> bool:
+    """Whether a state folder is found by its jobfile alone."""
+    return os.path.dirname(folder) == _home()
+
+
 def _home() -> str:
     base = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(

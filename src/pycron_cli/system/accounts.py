@@ -14,3 +14,12 @@ def inherits_env(setting: bool | None, user: str | None) -> bool:
         return pwd.getpwnam(user).pw_uid == os.geteuid()
     except KeyError:
         return False
+
+
+def login_variables() -> dict[str, str]:
+    """What a login or cron would set. A service manager or a container may not."""
+    try:
+        account = pwd.getpwuid(os.geteuid())
+    except KeyError:
+        return {}
+    return {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}

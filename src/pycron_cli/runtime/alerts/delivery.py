@@ -1,140 +1,95 @@
-"""Alerts and pings, queued for each receiver so that they keep their order and none waits long."""
+"""Emptying the outbox: one task for each notifier, so that each keeps its order and none waits."""
 
 import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+import time
+from collections.abc import Awaitable, Callable
 from functools import partial
-from importlib import import_module
 
-from pycron_cli.model import notices
-from pycron_cli.model.config import Config
+from pycron_cli.model import events
+from pycron_cli.model.alerts import Letter, Origin
 from pycron_cli.model.faults import describe_fault
-from pycron_cli.model.job import Job
-from pycron_cli.model.records import Finish, Notice, Record, Start
-from pycron_cli.runtime.alerts import transports
+from pycron_cli.runtime.alerts.errors import DeliveryError
 from pycron_cli.runtime.alerts.message import Message
+from pycron_cli.runtime.alerts.outbox import Outbox
+from pycron_cli.runtime.alerts.transports import Transports, is_for_people
 from pycron_cli.runtime.driver import Driver
 from pycron_cli.runtime.turn import Turn
 from pycron_cli.store.history import History
-from pycron_cli.system.helpers import Helpers
 from pycron_cli.system.tasks import in_background
 
-Send = Callable[[], Awaitable[None]]
-Receiver = tuple[str, str]  # ("notifier", its name) or ("ping", the job's)
-
-_MOST_QUEUED = {"notifier": 1000, "ping": 10}
-_RETRY_AFTER = (1.0, 4.0, 15.0, 60.0)
-_PINGS_AT_ONCE = 32
+_BETWEEN_MESSAGES = 1.0  # as chat services ask, and a burst then gathers into a digest
+_LATE = 60.0
+_SHORT_WAIT = 4.0
 
 
 class Delivery:
-    """Sends alerts and pings, and tries again when that fails."""
+    """Sends each notifier's letters, and tells the outbox how that went."""
 
     def __init__(
         self,
-        config: Config,
-        node: str,
-        job_named: Callable[[str], Job | None],
+        outbox: Outbox,
+        transports: Transports,
+        origin: Origin,
         history: History,
-        helpers: Helpers,
         driver: Driver,
+        flush: Callable[[], Awaitable[None]],
     ) -> None:
-        self._config, self._node, self._job_named = config, node, job_named
-        self._history, self._helpers, self._driver = history, helpers, driver
-        self._queues: dict[Receiver, deque[Send]] = {}
-        self._dropped: dict[Receiver, int] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._pings = asyncio.Semaphore(_PINGS_AT_ONCE)
+        self._outbox, self._transports, self._origin = outbox, transports, origin
+        self._history, self._driver, self._flush = history, driver, flush
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._resting: set[str] = set()  # those whose next try is not soon
 
-    def configure(self, config: Config, has_pings: bool) -> None:
-        self._config = config
-        if has_pings or any(each.kind == "webhook" for each in config.notifiers.values()):
-            import_module("urllib3")  # now, as an upgrade may be replacing it when it is needed
+    @property
+    def is_idle(self) -> bool:
+        """Whether a stop has nothing to wait for. The rest is left to the next scheduler."""
+        return self._resting.issuperset(self._outbox.waiting())
 
-    def observe(self, turn: Turn) -> None:
-        for alert in turn.alerts:
-            self._notify(alert.job.notify, alert.kind, alert.record)
-        for record in turn.records:
-            if isinstance(record, Start | Finish):
-                self._ping(record)
-            elif isinstance(record, Notice) and isinstance(record.body, notices.ALERTING):
-                self._notify(self._config.settings.notify, record.what, record)
+    def observe(self, _turn: Turn) -> None:
+        for name in self._outbox.waiting():
+            if name not in self._tasks or self._tasks[name].done():
+                self._tasks[name] = in_background(self._serve(name))
 
-    async def flush(self, patience: float) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=patience)
-        for receiver, queue in self._queues.items():
-            self._report(
-                receiver, "the scheduler stopped first", len(queue) + self._dropped.pop(receiver, 0)
-            )
-        for task in self._tasks:
-            task.cancel()
+    def try_again_now(self) -> None:
+        """A reload may have mended a notifier."""
+        for name in self._resting:
+            self._tasks.pop(name).cancel()
+        self._resting.clear()
 
-    def _notify(self, names: Iterable[str], kind: str, record: Record) -> None:
-        message, folder = Message(kind, record, self._node), self._config.folder
-        for name in names:
-            if notifier := self._config.notifiers.get(name):
-                whole = partial(message.with_output, self._history, notifier.output)
-                send = partial(transports.send, notifier, whole, self._helpers, folder)
-                self._enqueue(("notifier", name), send)
-
-    def _ping(self, record: Start | Finish) -> None:
-        job = self._job_named(record.job)
-        if not (job and (url := job.ping)):
-            return
-        if isinstance(record, Start):
-            suffix = "/start" if record.attempt == 1 else None
-        elif record.will_retry or record.outcome == "cancelled":
-            suffix = None
-        else:
-            suffix = "" if record.outcome == "success" else "/fail"
-
-        async def send(suffix: str) -> None:
-            async with self._pings:
-                await transports.call(url, suffix, Message("ping", record, record.node).as_json)
-
-        if suffix is not None:
-            self._enqueue(("ping", record.job), partial(send, suffix))
-
-    def _enqueue(self, receiver: Receiver, send: Send) -> None:
-        if receiver not in self._queues:
-            self._queues[receiver] = deque()
-            task = in_background(self._serve(receiver))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        queue = self._queues[receiver]
-        queue.append(send)
-        if len(queue) > _MOST_QUEUED[receiver[0]]:
-            del queue[1]  # the oldest that is not being sent: the newest says how things stand
-            self._dropped[receiver] = self._dropped.get(receiver, 0) + 1
-
-    async def _serve(self, receiver: Receiver) -> None:
-        queue = self._queues[receiver]
-        while queue:
-            if error := await _persist(queue[0]):
-                self._report(receiver, error, 1)
-            queue.popleft()
-            if dropped := self._dropped.pop(receiver, 0):
-                self._report(receiver, "too many were waiting", dropped)
-        del self._queues[receiver]
-
-    def _report(self, receiver: Receiver, error: str, count: int) -> None:
-        kind, name = receiver
-        failed = notices.AlertFailed if kind == "notifier" else notices.PingFailed
-        self._driver.note(failed(name, count, error=error))
-
-
-async def _persist(send: Send) -> str | None:
-    """Try until it works, or give the last error."""
-    for wait in (*_RETRY_AFTER, None):
-        try:
-            await send()
-        except transports.DeliveryError as error:
-            if wait is None:
-                return str(error)
+    async def _serve(self, name: str) -> None:
+        while name in self._outbox.waiting():
+            wait = await self._send_next(name)
+            self._driver.request_turn()
+            if wait > _SHORT_WAIT:
+                self._resting.add(name)
             await asyncio.sleep(wait)
+            self._resting.discard(name)
+
+    async def _send_next(self, name: str) -> float:
+        """Returns how long to wait before the next."""
+        notifier = self._outbox.config.notifiers.get(name)
+        for_people = notifier is not None and is_for_people(notifier)
+        letter = self._outbox.next_letter(name, for_people)
+        self._driver.turn()
+        await self._flush()  # so that a repeat after any crash has the same id
+        try:
+            if not notifier:
+                raise DeliveryError("the jobfile no longer has it", is_final=True)
+            message = Message(letter, self._origin)
+            await self._transports.send(
+                notifier, partial(message.with_output, self._history, notifier.output)
+            )
+        except DeliveryError as error:
+            return self._outbox.failed(name, error, time.time())
         except Exception as error:  # a fault of ours, which trying again would not cure
-            return describe_fault(error)
-        else:
-            break
-    return None
+            return self._outbox.failed(
+                name, DeliveryError(describe_fault(error), True), time.time()
+            )
+        self._outbox.delivered(name)
+        self._report_late_failures(letter)
+        return _BETWEEN_MESSAGES if for_people and message.kind != "output" else 0.0
+
+    def _report_late_failures(self, letter: Letter) -> None:
+        if time.time() - letter.written > _LATE or letter.count > 1:
+            failing = {alert.record.job for alert in letter.alerts if alert.kind == "failure"}
+            for job in sorted(filter(None, failing)):
+                self._driver.submit(events.FailureTold(job))

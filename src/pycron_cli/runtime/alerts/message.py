@@ -1,64 +1,143 @@
-"""What an alert says, and its form for each kind of notifier."""
+"""What a letter says: in words for a person, and as JSON for a program."""
 
+import shlex
+from collections import Counter
 from typing import Any, NamedTuple
 
 import msgspec
 
+from pycron_cli.model.alerts import Alert, Letter, Origin
 from pycron_cli.model.phrases import phrase
-from pycron_cli.model.records import Finish, Notice, Record, flattened
-from pycron_cli.model.text import one_line, printable
+from pycron_cli.model.records import Finish, Notice, flattened
+from pycron_cli.model.text import one_line, plural, printable
 from pycron_cli.store.history import History
 
 _TAIL = 2000
-_LEADS = {"recovery": "has recovered, and ", "stuck": "is stuck, and a slot was "}
+_LONGEST_SUMMARY = 500
+_LEADS = {
+    "recovery": "has recovered, and ",
+    "flapping": "is flapping between failure and success, so alerts wait until it settles; it ",
+}
+_GOOD_NEWS = ("success", "recovery", "output", "test")
 
 
 class Message(NamedTuple):
-    """One alert about one record."""
+    """A letter, ready to be put into any notifier's form."""
 
-    kind: str  # an `AlertKind`, or what a scheduler record says
-    record: Record
-    node: str
+    letter: Letter
+    origin: Origin
     output: str | None = None
 
     @property
-    def job(self) -> str | None:
-        return None if isinstance(self.record, Notice) else self.record.job
+    def is_digest(self) -> bool:
+        return self.letter.count > 1
+
+    @property
+    def kind(self) -> str:
+        return "digest" if self.is_digest else self.letter.alerts[0].kind
+
+    @property
+    def is_bad_news(self) -> bool:
+        return any(alert.kind not in _GOOD_NEWS for alert in self.letter.alerts)
 
     @property
     def summary(self) -> str:
-        lead = _LEADS.get(self.kind, "")
-        return one_line(f"{self.job or 'pycron'} on {self.node} {lead}{phrase(self.record)}")
-
-    def with_output(self, history: History, amount: str) -> "Message":
-        if amount == "none" or not isinstance(self.record, Finish):
-            return self
-        output = history.end_of_output(self.record, _TAIL if amount == "tail" else None)
-        return self._replace(output=output.decode(errors="replace"))
-
-    def as_json(self) -> bytes:
-        """The record, with `text` for the chat services that show only that."""
-        body: dict[str, Any] = msgspec.to_builtins(flattened(self.record))
-        body |= {"alert": self.kind, "text": self.summary}
-        return msgspec.json.encode(body if self.output is None else body | {"output": self.output})
-
-    def as_text(self) -> str:
-        fields: dict[str, Any] = msgspec.to_builtins(flattened(self.record))
-        facts = [f"{key}: {fields[key]}" for key in ("run", "scheduled", "ts") if key in fields]
-        return "\n\n".join(
-            filter(None, (self.summary, "\n".join(facts), printable(self.output or "")))
+        """One sentence."""
+        if not self.is_digest:
+            return self._summary_of(self.letter.alerts[0])
+        kinds = Counter(alert.kind for alert in self.letter.alerts)
+        tally = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+        more = ", and earlier ones like them" * (self.letter.count > kinds.total())
+        return one_line(
+            f"pycron on {self.origin.node} has {self.letter.count:,} alerts: {tally}{more}"
         )
 
-    def as_apprise(self, url: str) -> bytes:
-        return msgspec.json.encode([url, self.kind, self.summary, self.as_text()])
+    @property
+    def details(self) -> list[str]:
+        """The lines that a person needs next."""
+        if self.is_digest:
+            more = self._command("history", "--failed")
+            return [f"More: {more}", f"Alert id: {self.letter.id}"]
+        return self._details_of(self.letter.alerts[0])
 
-    def as_mail(self, recipients: tuple[str, ...]) -> bytes:
-        from email.message import EmailMessage
+    @property
+    def body(self) -> str:
+        """What may be cut short at its start: the job's output, or a digest's list."""
+        if not self.is_digest:
+            return printable(self.output or "").rstrip("\n")
+        alerts = self.letter.alerts
+        return "\n".join(f"{a.record.ts[:19]}Z {self._summary_of(a)}" for a in alerts)
 
-        mail = EmailMessage()
-        mail["To"] = ", ".join(recipients)
-        # `=?` would open an encoded word, which a parser turns back into any text at all.
-        mail["Subject"] = f"[pycron] {self.summary[:200]}".replace("=?", "= ?")
-        mail["Auto-Submitted"] = "auto-generated"
-        mail.set_content(self.as_text(), cte="quoted-printable")
-        return mail.as_bytes()
+    def with_output(self, history: History, amount: str) -> "Message":
+        record = self.letter.alerts[0].record
+        if amount == "none" or self.is_digest or not isinstance(record, Finish):
+            return self
+        output = history.end_of_output(record, _TAIL if amount == "tail" else None)
+        return self._replace(output=output.decode(errors="replace"))
+
+    def as_text(self, most_bytes: int | None = None) -> str:
+        head, body = "\n".join([self.summary, "", *self.details]).encode(), self.body.encode()
+        room = len(body) if most_bytes is None else most_bytes - len(head) - len("\n\n…".encode())
+        if len(body) > room:
+            body = "…".encode() + body[-room:] if room > 0 else b""
+        return (head + b"\n\n" + body if body else head)[:most_bytes].decode(errors="ignore")
+
+    def as_json(self) -> bytes:
+        if not self.is_digest:
+            output = {} if self.output is None else {"output": self.output}
+            return msgspec.json.encode(self._fields_of(self.letter.alerts[0]) | output)
+        return msgspec.json.encode(
+            {
+                "alert": "digest",
+                "id": self.letter.id,
+                "node": self.origin.node,
+                "text": self.summary,
+                "count": self.letter.count,
+                "alerts": list(map(self._fields_of, self.letter.alerts)),
+            }
+        )
+
+    def _fields_of(self, alert: Alert) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(flattened(alert.record))
+        fields.setdefault("node", self.origin.node)
+        return fields | {
+            "alert": alert.kind,
+            "id": alert.id,
+            "text": self._summary_of(alert),
+            "since": alert.since,
+            "failures": alert.failures,
+            "last_success": alert.last_success,
+            "more": self._command_for(alert),
+        }
+
+    def _summary_of(self, alert: Alert) -> str:
+        record = alert.record
+        lead = "has stopped flapping, and " if alert.has_settled else _LEADS.get(alert.kind, "")
+        if alert.kind == "stuck" and not isinstance(record, Notice):
+            lead = "is stuck, and a slot was "
+        node = record.node if isinstance(record, Finish) else self.origin.node
+        return one_line(f"{record.job or 'pycron'} on {node} {lead}{phrase(record)}")[
+            :_LONGEST_SUMMARY
+        ]
+
+    def _details_of(self, alert: Alert) -> list[str]:
+        record = alert.record
+        streak = f" ({plural(alert.failures, 'failure')} in a row)" * (alert.failures > 1)
+        facts = {
+            "At" if isinstance(record, Notice) else "Slot": getattr(record, "scheduled", record.ts),
+            "Run": record.run if isinstance(record, Finish) else None,
+            "Trouble since": alert.since and alert.since + streak,
+            "Last success": record.job and (alert.last_success or "none yet"),
+            "More": self._command_for(alert),
+            "Alert id": alert.id,
+        }
+        return [printable(f"{name}: {value}") for name, value in facts.items() if value]
+
+    def _command_for(self, alert: Alert) -> str:
+        record = alert.record
+        if isinstance(record, Notice):
+            return self._command("status", *filter(None, [record.job]))
+        return self._command("why", record.job, record.scheduled)
+
+    def _command(self, *words: str) -> str:
+        return shlex.join(("pycron", *words, *self.origin.options))

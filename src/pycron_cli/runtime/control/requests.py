@@ -19,6 +19,7 @@ from pycron_cli.model.control import (
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.events import JobEvent
 from pycron_cli.model.faults import describe_fault
+from pycron_cli.model.text import one_line
 from pycron_cli.runtime.control.client import RequestError
 from pycron_cli.runtime.driver import Driver
 from pycron_cli.runtime.identity import new_id
@@ -28,6 +29,7 @@ from pycron_cli.schedule.zone import END_OF_TIME
 Replies = AsyncIterator[Sequence[Reply]]
 
 _BATCH = 200
+_LONGEST_REASON = 200
 _SLOWEST_COMMIT = 10.0
 
 
@@ -52,15 +54,12 @@ class Requests:
         reload: Callable[[bool], Awaitable[Reloaded]],
         flush: Callable[[], Awaitable[None]],
         obstacle: Callable[[list[str]], str | None],
+        try_notifiers: Callable[[Sequence[str]], Awaitable[list[control.Tried]]],
     ) -> None:
         """`obstacle` says why a change to those jobs could not be committed now."""
         self._driver, self._jobs, self._process = driver, jobs, process
-        self._describe, self._reload, self._flush, self._obstacle = (
-            describe,
-            reload,
-            flush,
-            obstacle,
-        )
+        self._describe, self._reload, self._flush = describe, reload, flush
+        self._obstacle, self._try_notifiers = obstacle, try_notifiers
 
     async def answer(self, request: Request) -> Replies:
         winds_down = isinstance(request, control.Status | control.Stop | control.Cancel)
@@ -86,7 +85,9 @@ class Requests:
             case control.Status():
                 return self._status(request)
             case control.Pause():
-                return self._pause(request)
+                return self._hold(request)
+            case control.Unmute(jobs):
+                return self._for_each(jobs, events.Unmuted, notices.Unmuted)
             case control.Resume(jobs, reset):
                 return self._for_each(
                     jobs, lambda name: events.Resumed(name, reset), notices.Resumed
@@ -100,6 +101,8 @@ class Requests:
                 yield [await self._trigger(request)]
             case control.Cancel(target):
                 yield await self._cancel(target)
+            case control.TryNotifiers(names):
+                yield await self._try_notifiers(names)
             case control.Reload(dry_run):
                 yield [await self._reload(dry_run)]
             case control.Stop(now):
@@ -146,15 +149,21 @@ class Requests:
         await self._commit([events.Cancelled(job.name, run_id)])
         return runs or [Affected(job.name)]
 
-    def _pause(self, request: control.Pause) -> Replies:
+    def _hold(self, request: control.Pause) -> Replies:
         seconds, now = request.seconds, self._driver.now()
         if seconds is not None and not 0 <= seconds < END_OF_TIME - now:
             raise _failure("usage", "that duration is out of range")
         until = None if seconds is None else now + seconds
+        by, reason = (
+            text and one_line(text)[:_LONGEST_REASON] for text in (request.by, request.reason)
+        )
+        is_mute = isinstance(request, control.Mute)
         return self._for_each(
             request.jobs,
-            lambda name: events.Paused(name, until),
-            lambda names: notices.Paused(names, seconds),
+            lambda name: (events.Muted if is_mute else events.Paused)(name, until, by, reason),
+            lambda names: (notices.Muted if is_mute else notices.Paused)(
+                names, seconds, by, reason
+            ),
         )
 
     async def _for_each(

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from pycron_cli.model import control, events, notices
 from pycron_cli.model.config import Source
+from pycron_cli.model.exits import STOPPED
 from pycron_cli.runtime.attempts.tracker import Attempts
 from pycron_cli.runtime.daemon.launch import Plan
-from pycron_cli.runtime.daemon.systemd import Systemd
+from pycron_cli.runtime.daemon.systemd import SERVICE_SHUTDOWN, STOP_MARGIN, Systemd
 from pycron_cli.runtime.driver import Driver
 from pycron_cli.system.helpers import Helpers
 from pycron_cli.system.programs import own_program
@@ -63,12 +64,13 @@ class Lifecycle:
             self.successor = None
             self.start_nothing_new()
             self._cancel_revival()
-            self._systemd.notify("STOPPING=1")
+            limit = "" if self.shutdown_timeout is None else _extension(self.shutdown_timeout)
+            self._systemd.notify(f"STOPPING=1{limit}")
             self._driver.note(notices.Stopping(sorted(set(running.values()))))
             if self.shutdown_timeout is not None:
                 asyncio.get_running_loop().call_later(self.shutdown_timeout, self.stop, True)
         for run_id in running if now else ():
-            self._attempts.end(run_id, "the scheduler was stopped")
+            self._attempts.end(run_id, STOPPED)
         self._driver.request_turn()
         return running
 
@@ -77,6 +79,8 @@ class Lifecycle:
         if time.monotonic() - self._signalled > _DOUBLE_SIGNAL:
             self._signalled = time.monotonic()
             self.stop(now=self.is_stopping and not self.successor)
+            if self.shutdown_timeout is None and self._systemd.is_present:  # a reboot waits for us
+                asyncio.get_running_loop().call_later(SERVICE_SHUTDOWN, self.stop, True)
 
     async def restart(self, request: control.Restart) -> str | None:
         """Returns the reason, if it is refused. The command has checked the jobfile."""
@@ -108,3 +112,8 @@ class Lifecycle:
             return await self._helpers.run(argv, _SLOWEST_PROBE, env=successor.environment) == 0
         except OSError:
             return False
+
+
+def _extension(shutdown_timeout: float) -> str:
+    """So that the unit need not be written again when the jobfile's limit changes."""
+    return f"\nEXTEND_TIMEOUT_USEC={round((shutdown_timeout + STOP_MARGIN) * 1e6)}"

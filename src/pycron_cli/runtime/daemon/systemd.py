@@ -4,6 +4,9 @@ import os
 import socket
 from contextlib import suppress
 
+SERVICE_SHUTDOWN = 60.0  # how long jobs have when systemd stops us, if the jobfile does not say
+STOP_MARGIN = 60.0  # for ending them, and for the alerts about that
+
 
 class Systemd:
     """Tells a service manager how the scheduler is, if there is one."""
@@ -15,6 +18,10 @@ class Systemd:
         microseconds = self.variables.get("WATCHDOG_USEC", "")
         ours = self.variables.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         self.watchdog = int(microseconds) / 1e6 if microseconds.isdigit() and ours else None
+
+    @property
+    def is_present(self) -> bool:
+        return "NOTIFY_SOCKET" in self.variables
 
     def notify(self, message: str) -> None:
         if address := self.variables.get("NOTIFY_SOCKET"):

@@ -7,7 +7,9 @@ from http import HTTPStatus
 
 from pycron_cli.engine import EngineView
 from pycron_cli.model import notices
+from pycron_cli.model.alerts import Backlog
 from pycron_cli.model.faults import describe_fault
+from pycron_cli.model.phrases import backlog_phrase
 from pycron_cli.runtime.driver import Driver
 from pycron_cli.runtime.metrics.endpoint import Endpoint, Page
 from pycron_cli.runtime.metrics.exposition import CONTENT_TYPE, Metrics
@@ -22,8 +24,15 @@ _STALLED_AFTER = 12.0  # a heartbeat turns the loop every 5 s
 class Monitor:
     """Serves `/metrics` and `/healthz` wherever the jobfile says."""
 
-    def __init__(self, jobs: EngineView, driver: Driver, troubles: Callable[[], list[str]]) -> None:
+    def __init__(
+        self,
+        jobs: EngineView,
+        driver: Driver,
+        troubles: Callable[[], list[str]],
+        undelivered: Callable[[], list[Backlog]],
+    ) -> None:
         self._jobs, self._driver, self._troubles = jobs, driver, troubles
+        self._undelivered = undelivered
         self._loop = asyncio.get_running_loop()
         self._address: Address | None = None
         self._endpoint: Endpoint | None = None
@@ -35,7 +44,9 @@ class Monitor:
             self._endpoint.stop()
         self._address, self._endpoint, self._rendering = address, None, None
         if address:
-            self._metrics = self._metrics or Metrics(self._jobs, lambda: not self._problems())
+            self._metrics = self._metrics or Metrics(
+                self._jobs, lambda: not self._problems(), self._undelivered
+            )
             try:
                 self._endpoint = Endpoint(address, self._get)
             except (OSError, UnicodeError) as error:
@@ -66,7 +77,9 @@ class Monitor:
         if path == "/healthz":
             problems = self._problems()
             status = HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK
-            return Page(status, "\n".join([*(problems or ["ok"]), ""]).encode())
+            # These do not fail it, as restarting the scheduler would not bring a receiver back.
+            backlogs = [backlog_phrase(each, time.time()) for each in self._undelivered()]
+            return Page(status, "\n".join([*(problems or ["ok"]), *backlogs, ""]).encode())
         if path != "/metrics" or not self._metrics:
             return Page(HTTPStatus.NOT_FOUND, b"try /metrics or /healthz\n")
         if not self._rendering or self._rendering.done():
