@@ -24,37 +24,43 @@ _pycron() {
         run) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --once -q --quiet --daemon --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --once -q --quiet --daemon --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         start) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         stop) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --now --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --now --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         restart) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         reload) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --dry-run --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --dry-run --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         service) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --system --system-crontab --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --system --system-crontab -c --config --state-dir --dialect --allow-unsafe-permissions --help ;;
             service:*) _pycron_offer install uninstall show ;;
             *) _pycron_offer @file ;;
         esac ;;
@@ -67,13 +73,15 @@ _pycron() {
             --cron:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -n --job --from --until --tz --cron --json --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -n --job --from --until --tz --cron --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file @job ;;
         esac ;;
         check) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --strict --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --strict --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         simulate) case $previous:$current in
@@ -82,19 +90,22 @@ _pycron() {
             --duration:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --from --for --duration --json --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --from --for --duration --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         status) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file @job ;;
         esac ;;
         top) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         history) case $previous:$current in
@@ -103,20 +114,23 @@ _pycron() {
             --until:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -n --since --until --failed --stats --json --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -n --since --until --failed --stats --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         logs) case $previous:$current in
             --run:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --run -f --follow --raw --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --run -f --follow --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         why) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             why:*) _pycron_offer @job ;;
             *) _pycron_offer @job ;;
         esac ;;
@@ -126,7 +140,8 @@ _pycron() {
             --at:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --wait --env --in --at --local --raw --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --wait --env --in --at --local --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         pause) case $previous:$current in
@@ -134,19 +149,22 @@ _pycron() {
             --reason:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         resume) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --all --reset --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --all --reset --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         cancel) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         mute) case $previous:$current in
@@ -154,25 +172,29 @@ _pycron() {
             --reason:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         unmute) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --all --json -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --all --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         test-alert) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --json --system --allow-unsafe-permissions -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer ;;
         esac ;;
         init) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         add) case $previous:$current in
@@ -182,39 +204,45 @@ _pycron() {
             --set:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --schedule --every --at --set -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --schedule --every --at --set -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             add:*) _pycron_offer ;;
             *) _pycron_offer ;;
         esac ;;
         remove) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         edit) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         import) case $previous:$current in
             -o:* | --output:*) _pycron_offer @file ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -o --output --system -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -o --output -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         completion) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer bash zsh fish ;;
         esac ;;
         man) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
-            *:-*) _pycron_offer --roff -c --config --state-dir --help ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --roff -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer 1 5 ;;
         esac ;;
     esac

@@ -7,7 +7,7 @@ from typer import Argument, Exit
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, Json, StateDir, System, Unsafe
+from pycron_cli.commands.options import Json
 from pycron_cli.jobfile.load import load
 from pycron_cli.model.control import SchedulerView, Status, Tried, TryNotifiers
 from pycron_cli.render.terminal import aside, print_json, say
@@ -18,14 +18,11 @@ from pycron_cli.schedule.errors import did_you_mean
 
 
 def test_alert_command(
+    location: Location,
     notifier: Annotated[
         str | None, Argument(metavar="[NOTIFIER]", help="Only this one, not all.")
     ] = None,
     json: Json = False,
-    system: System = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Send a test alert now, and say what the receiver answered.
 
@@ -33,7 +30,6 @@ def test_alert_command(
 
     Example: pycron test-alert ops
     """
-    location = Location(config, state_dir, system, unsafe)
     loaded = load(location.source, to_run=True)
     if not loaded.notifiers:
         raise CommandError('there are no notifiers; add [notifiers.ops] with webhook = "URL"')

@@ -11,7 +11,7 @@ from typer import Exit, Option
 
 from pycron_cli.commands.errors import FAILED, USAGE
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
+from pycron_cli.commands.options import File, Json
 from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.config import Cluster
@@ -22,13 +22,10 @@ from pycron_cli.schedule.errors import InvalidValueError
 
 
 def check_command(
+    location: Location,
     file: File = None,
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
     json: Json = False,
-    system: System = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Report every error and warning in a jobfile.
 
@@ -36,7 +33,7 @@ def check_command(
 
     Example: pycron check --strict jobs.toml
     """
-    source, jobs = Location(file or config, state_dir, system, unsafe).source, 0
+    source, jobs = location.at(file).source, 0
     try:
         reading = read(source, to_run=True)
         advise(reading, time.time())

@@ -14,7 +14,7 @@ from typer import Argument, Option, confirm
 
 from pycron_cli.commands.errors import FAILED, USAGE, CommandError
 from pycron_cli.commands.location import LOCAL_FILE, Location, no_such_job
-from pycron_cli.commands.options import ConfigFile, File, JobName, StateDir, System
+from pycron_cli.commands.options import File, JobName
 from pycron_cli.commands.running import request_reload
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile import edits
@@ -29,12 +29,15 @@ from pycron_cli.render.times import local_time, relative
 from pycron_cli.runtime.control.client import NotRunningError
 
 
-def init_command(file: File = None, config: ConfigFile = None, state_dir: StateDir = None) -> None:
+def init_command(
+    location: Location,
+    file: File = None,
+) -> None:
     """Write a starter jobfile.
 
     Example: pycron init
     """
-    location = Location(file or config or os.environ.get("PYCRON_FILE") or LOCAL_FILE, state_dir)
+    location = location.at(file or location.named_file or LOCAL_FILE)
     path = _toml_path(location)
     try:
         edits.create_file(path, edits.STARTER)
@@ -47,6 +50,7 @@ def init_command(file: File = None, config: ConfigFile = None, state_dir: StateD
 
 
 def add_command(
+    location: Location,
     name: Annotated[str, Argument(metavar="NAME", help="The new job's name.")],
     command: Annotated[
         list[str],
@@ -66,14 +70,11 @@ def add_command(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Any other key, such as timeout=2h."),
     ] = None,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Add a job to the jobfile, keeping its comments.
 
     Example: pycron add backup "restic backup ~/work" --schedule "30 2 * * *" --set timeout=2h
     """
-    location = Location(config, state_dir)
     path = _toml_path(location)
     option(name, name, check_name)
     triggers = {"schedule": schedule, "every": every, "at": at}
@@ -95,12 +96,14 @@ def add_command(
     _reload_scheduler(location)
 
 
-def remove_command(job: JobName, config: ConfigFile = None, state_dir: StateDir = None) -> None:
+def remove_command(
+    location: Location,
+    job: JobName,
+) -> None:
     """Remove a job from the jobfile, keeping its comments.
 
     Example: pycron remove backup
     """
-    location = Location(config, state_dir)
     with edits.editing(_toml_path(location)):
         home = _whole(location).homes.get(job)
         if home is None:
@@ -111,7 +114,8 @@ def remove_command(job: JobName, config: ConfigFile = None, state_dir: StateDir 
 
 
 def edit_command(
-    file: File = None, system: System = False, config: ConfigFile = None, state_dir: StateDir = None
+    location: Location,
+    file: File = None,
 ) -> None:
     """Edit the jobfile, as crontab -e does.
 
@@ -120,7 +124,7 @@ def edit_command(
 
     Example: EDITOR=nano pycron edit
     """
-    location = Location(file or config, state_dir, system)
+    location = location.at(file)
     path = location.source.path
     original = _text_now(path)
     draft = os.path.join(tempfile.mkdtemp(prefix="pycron-"), os.path.basename(path))

@@ -4,7 +4,7 @@ import inspect
 import io
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer._click import Context, Parameter
@@ -13,6 +13,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from pycron_cli import __version__
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, USAGE, CommandError
+from pycron_cli.commands.location import Location
 from pycron_cli.model.control import NOT_UNDERSTOOD
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.render.terminal import complain, show_diagnostics
@@ -117,10 +118,26 @@ def build_group(summary: str, commands: list[tuple[str, str, Callable[..., None]
             help="\n\n".join(paragraphs),
             epilog=f"Example: {examples}",
             rich_help_panel=panel,
-        )(function)
+        )(_with_location(function))
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     return group
+
+
+def _with_location(function: Callable[..., None]) -> Callable[..., None]:
+    """Its `location` becomes the options that name a jobfile. It may respell one of them."""
+    own = dict(inspect.signature(function).parameters)
+    del own["location"]
+    common = inspect.signature(Location).parameters
+
+    def command(**values: Any) -> None:
+        location = Location(**{name: values[name] for name in common})
+        function(location, **{name: values[name] for name in own})
+
+    parameters = own | {name: each for name, each in common.items() if name not in own}
+    command.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    command.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+    return command
 
 
 def _print_version(wanted: bool) -> None:

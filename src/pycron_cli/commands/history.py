@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, Json, StateDir, System
+from pycron_cli.commands.options import Json
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
@@ -19,6 +19,7 @@ from pycron_cli.reports.statistics import statistics
 
 
 def history_command(
+    location: Location,
     job: Annotated[str | None, Argument(metavar="[JOB]", help="Only this job.")] = None,
     count: Annotated[
         str | None, Option("-n", metavar="N", help="How many: 20, or all from --since.")
@@ -30,17 +31,14 @@ def history_command(
         bool, Option("--stats", help="Counts, success rate, durations and delays per job.")
     ] = False,
     json: Json = False,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """List finished and skipped runs, newest last.
 
     Example: pycron history backup --failed --since 7d
     """
     if job and ("." in job or "/" in job):  # no job has such a name
-        job, config = None, job
-    location, now = Location(config, state_dir, system), time.time()
+        job, location = None, location.at(job)
+    now = time.time()
     query = Query(
         job,
         read_time("--since", since, machine_zone(), now, "ago") if since else -math.inf,

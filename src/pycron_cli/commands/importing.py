@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
-from pycron_cli.commands.options import ConfigFile, StateDir, System
+from pycron_cli.commands.location import Location
 from pycron_cli.jobfile.edits import create_file
 from pycron_cli.jobfile.export import as_toml
 from pycron_cli.jobfile.files import read_stream, source_for
@@ -20,6 +20,7 @@ from pycron_cli.render.terminal import aside, show_diagnostics
 
 
 def import_command(
+    location: Location,
     crontab: Annotated[
         str | None,
         Argument(metavar="[CRONTAB|-]", help="A file, or - for stdin. Without it, crontab -l."),
@@ -28,9 +29,6 @@ def import_command(
         str | None,
         Option("-o", "--output", metavar="FILE", help="Write this new file, not stdout."),
     ] = None,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Convert a crontab to a jobfile that means the same.
 
@@ -38,7 +36,7 @@ def import_command(
     """
     if output and not output.lower().endswith(".toml"):
         raise CommandError(f"{output} would be read as a crontab; use a name that ends in .toml")
-    reading = _read(crontab or config, system)
+    reading = _read(crontab or location.named_file, location.system)
     jobs = reading.sound().jobs
     show_diagnostics(reading.diagnostics, sys.stderr)
     text = as_toml(reading.documents)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, Json, StateDir
+from pycron_cli.commands.options import Json
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.values import duration_from
 from pycron_cli.model.control import Affected, Cancel, Mute, Pause, Request, Resume, Unmute
@@ -29,13 +29,12 @@ _MOST_NAMED = 10
 
 
 def pause_command(
+    location: Location,
     jobs: Jobs = None,
     every_job: All = False,
     length: Length = None,
     reason: Reason = None,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Stop jobs from starting, until they are resumed.
 
@@ -44,17 +43,16 @@ def pause_command(
 
     Example: pycron pause backup --for 2h
     """
-    _hold(Location(config, state_dir), Pause, _chosen(jobs, every_job), length, reason, json)
+    _hold(location, Pause, _chosen(jobs, every_job), length, reason, json)
 
 
 def mute_command(
+    location: Location,
     jobs: Jobs = None,
     every_job: All = False,
     length: Length = None,
     reason: Reason = None,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Silence jobs' alerts, while the jobs go on.
 
@@ -62,33 +60,31 @@ def mute_command(
 
     Example: pycron mute backup --for 2h --reason "the NAS is being replaced"
     """
-    _hold(Location(config, state_dir), Mute, _chosen(jobs, every_job), length, reason, json)
+    _hold(location, Mute, _chosen(jobs, every_job), length, reason, json)
 
 
 def unmute_command(
+    location: Location,
     jobs: Jobs = None,
     every_job: All = False,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Let muted jobs alert again.
 
     Example: pycron unmute --all
     """
-    affected = _ask(Location(config, state_dir), Unmute(_chosen(jobs, every_job)))
+    affected = _ask(location, Unmute(_chosen(jobs, every_job)))
     _report("unmuted", affected, "", json)
 
 
 def resume_command(
+    location: Location,
     jobs: Jobs = None,
     every_job: All = False,
     reset: Annotated[
         bool, Option("--reset", help="Also forget slots that a wrong clock settled in the future.")
     ] = False,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Let paused jobs start again.
 
@@ -96,25 +92,24 @@ def resume_command(
     """
     _report(
         "resumed",
-        _ask(Location(config, state_dir), Resume(_chosen(jobs, every_job), reset)),
+        _ask(location, Resume(_chosen(jobs, every_job), reset)),
         "",
         json,
     )
 
 
 def cancel_command(
+    location: Location,
     target: Annotated[
         str, Argument(metavar="RUN|JOB", help="A run's id, or a job for all its runs.")
     ],
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """End a running run, or drop a booked or waiting one.
 
     Example: pycron cancel backup
     """
-    affected = _ask(Location(config, state_dir), Cancel(target))
+    affected = _ask(location, Cancel(target))
     if json:
         print_json({"job": each.job, "run": each.run, "was": each.phase} for each in affected)
     for each in () if json else affected:

@@ -5,12 +5,15 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, get_args
 
 from pycron_cli.commands.errors import CommandError
+from pycron_cli.commands.options import ConfigFile, DialectName, StateDir, System, Unsafe
+from pycron_cli.commands.times import option
 from pycron_cli.jobfile.files import source_for
 from pycron_cli.jobfile.naming import declared_name
-from pycron_cli.model.config import Config, Source
+from pycron_cli.jobfile.values import keyword
+from pycron_cli.model.config import Config, Dialect, Source
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
 from pycron_cli.schedule.errors import did_you_mean
@@ -29,18 +32,34 @@ class Location:
     """The jobfile and state folder that a command's arguments lead to."""
 
     def __init__(
-        self, file: str | None, state_dir: str | None, system: bool = False, unsafe: bool = False
+        self,
+        config: ConfigFile = None,
+        state_dir: StateDir = None,
+        system: System = False,
+        dialect: DialectName = None,
+        unsafe: Unsafe = False,
     ) -> None:
-        self._file = file or os.environ.get("PYCRON_FILE")
+        """Every command takes these as its options."""
+        self.named_file = config or os.environ.get("PYCRON_FILE")
         self._state_dir = state_dir or os.environ.get("PYCRON_STATE_DIR")
-        self._system, self._unsafe = system, unsafe
+        self.system, self._unsafe = system, unsafe
+        self.dialect: Any = dialect and option("--dialect", dialect, keyword(*get_args(Dialect)))
+
+    def at(self, file: str | None) -> "Location":
+        """With the jobfile that an argument names, if it names one."""
+        return (
+            Location(file, self._state_dir, self.system, self.dialect, self._unsafe)
+            if file
+            else self
+        )
 
     @cached_property
     def source(self) -> Source:
-        if self._file:
-            return source_for(self._file, self._system, self._unsafe)
+        if self.named_file:
+            return source_for(self.named_file, self.system, self._unsafe, self.dialect)
         local, users = (
-            source_for(path, self._system, self._unsafe) for path in (LOCAL_FILE, USER_FILE)
+            source_for(path, self.system, self._unsafe, self.dialect)
+            for path in (LOCAL_FILE, USER_FILE)
         )
         # A scheduler whose jobfile was deleted must still be found, to be stopped.
         in_use = os.path.lexists(local.path) or usual_folder(local).is_locked()
@@ -61,7 +80,7 @@ class Location:
     @property
     def is_by_jobfile(self) -> bool:
         """Whether the jobfile was meant, and not merely at hand beside a state folder."""
-        return bool(self._file) or not self._state_dir
+        return bool(self.named_file) or not self._state_dir
 
     def claim_folder(self, name: str | None) -> StateFolder:
         """For a scheduler that is about to start, so that other paths to its jobfile find it."""
@@ -128,22 +147,15 @@ def no_such_job(name: str, known: Collection[str]) -> CommandError:
     return CommandError(f'there is no job named "{name}"; {hint}')
 
 
-def file_or_job(
-    argument: str | None,
-    config: str | None,
-    state_dir: str | None,
-    system: bool = False,
-    unsafe: bool = False,
-) -> tuple[Location, str | None]:
+def file_or_job(argument: str | None, default: Location) -> tuple[Location, str | None]:
     """A bare word is a job's name, unless only a file has that name."""
     if argument and "/" not in argument and "." not in argument:
-        default = Location(config, state_dir, system, unsafe)
         known = default.known_names()
         if argument in known:
             return default, argument
         if known and not os.path.exists(argument):
             raise no_such_job(argument, known)
-    return Location(argument or config, state_dir, system, unsafe), None
+    return default.at(argument), None
 
 
 def print_job_names(words: list[str]) -> None:
@@ -151,8 +163,11 @@ def print_job_names(words: list[str]) -> None:
     words = [part for word in words for part in word.split("=", 1) if part]
     named = (value for option, value in pairwise(words) if option in ("-c", "--config"))
     file = next(named, None) or next((word for word in words if word.endswith(".toml")), None)
-    with suppress(JobfileError, OSError, ValueError):
+    dialect = next((value for flag, value in pairwise(words) if flag == "--dialect"), None)
+    with suppress(JobfileError, CommandError, OSError, ValueError):
         from pycron_cli.jobfile.jobs import is_valid_name
 
-        names = Location(file and file.strip("\"'"), None, "--system" in words).reading.homes
+        names = Location(
+            file and file.strip("\"'"), None, "--system" in words, dialect
+        ).reading.homes
         print("\n".join(filter(is_valid_name, names)))

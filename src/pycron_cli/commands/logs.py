@@ -7,7 +7,7 @@ from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, JobName, Json, StateDir
+from pycron_cli.commands.options import JobName, Json
 from pycron_cli.model.phrases import phrase
 from pycron_cli.model.records import Finish
 from pycron_cli.render.output import OutputPrinter
@@ -19,6 +19,7 @@ Raw = Annotated[bool, Option("--raw", help="Print the output's exact bytes, cont
 
 
 def logs_command(
+    location: Location,
     job: JobName,
     run: Annotated[
         str | None, Option("--run", metavar="ID", help="This run, not the last one.")
@@ -29,14 +30,11 @@ def logs_command(
     ] = False,
     raw: Raw = False,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Print the output of a job's last run.
 
     Example: pycron logs backup -f
     """
-    location = Location(config, state_dir)
     follower, printer = Follower(location.history, job), OutputPrinter(job, raw, json)
     attempts = attempts_of(location.history, job, run)
     if not attempts:

@@ -1,8 +1,10 @@
 """Arguments and options that several commands share. Completion goes by their metavars."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Argument, Option
+
+from pycron_cli.model.config import Dialect
 
 File = Annotated[str | None, Argument(metavar="[FILE]", help="The jobfile, or a crontab.")]
 FileOrJob = Annotated[
@@ -33,4 +35,8 @@ System = Annotated[
 Unsafe = Annotated[
     bool,
     Option("--allow-unsafe-permissions", help="Accept a jobfile that others may write to."),
+]
+DialectName = Annotated[
+    str | None,
+    Option("--dialect", metavar="|".join(get_args(Dialect)), help="Whose crontab it is."),
 ]

@@ -12,7 +12,7 @@ from typer import Option
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location, file_or_job
-from pycron_cli.commands.options import ConfigFile, FileOrJob, Json, StateDir, System
+from pycron_cli.commands.options import FileOrJob, Json
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
@@ -30,6 +30,7 @@ from pycron_cli.store.folder import StoreError
 
 
 def next_command(
+    location: Location,
     file: FileOrJob = None,
     count: Annotated[
         str | None, Option("-n", metavar="N", help="How many: 10, or all up to --until.")
@@ -47,9 +48,6 @@ def next_command(
         Option("--cron", metavar="EXPR", help="Preview this expression, with no jobfile."),
     ] = None,
     json: Json = False,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Show the coming slots of all jobs, in time order.
 
@@ -71,7 +69,7 @@ def next_command(
         if not json:
             say((timetable.text, "bold"), f" runs {describe(timetable)} ({zone.name}).\n")
     else:
-        location, name = file_or_job(file, config, state_dir, system)
+        location, name = file_or_job(file, location)
         jobs = [location.job(name)] if (name := name or job) else location.config().jobs
         states = _states(location)
     coming = islice(takewhile(lambda each: each[0] <= end, upcoming(jobs, states, after)), most)

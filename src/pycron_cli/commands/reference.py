@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 from pycron_cli.commands.app import SUMMARY, command_tree
 from pycron_cli.commands.errors import FAILED, CommandError
-from pycron_cli.commands.options import ConfigFile, StateDir
+from pycron_cli.commands.location import Location
 from pycron_cli.commands.times import option
 from pycron_cli.docgen import completions, manual
 from pycron_cli.docgen.outline import outlines
@@ -18,9 +18,8 @@ from pycron_cli.jobfile.values import keyword
 
 
 def completion_command(
+    location: Location,
     shell: Annotated[str, Argument(metavar="bash|zsh|fish", help="The shell.")],
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Print a shell's completion script.
 
@@ -33,12 +32,11 @@ def completion_command(
 
 
 def man_command(
+    location: Location,
     section: Annotated[
         str, Argument(metavar="[1|5]", help="1 for the commands, 5 for the jobfile.")
     ] = "1",
     roff: Annotated[bool, Option("--roff", help="Print the page's source.")] = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Open the manual.
 

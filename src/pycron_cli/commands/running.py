@@ -12,7 +12,7 @@ from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location, file_or_job
-from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System, Unsafe
+from pycron_cli.commands.options import File, Json
 from pycron_cli.jobfile.files import in_real_folder
 from pycron_cli.model.config import Source
 from pycron_cli.model.control import (
@@ -40,6 +40,7 @@ _SLOWEST_RESTART = 120.0
 
 
 def run_command(
+    location: Location,
     file: File = None,
     once: Annotated[
         bool, Option("--once", help="Settle what is due, wait for it, and exit.")
@@ -47,10 +48,6 @@ def run_command(
     quiet: Annotated[bool, Option("--quiet", "-q", help="Do not show the jobs' output.")] = False,
     daemon: Annotated[bool, Option("--daemon", help="The same as pycron start.")] = False,
     json: Json = False,
-    system: System = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Run the scheduler in the foreground.
 
@@ -59,7 +56,7 @@ def run_command(
 
     Example: pycron run jobs.toml
     """
-    location = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
+    location = _whole_file("trigger", *file_or_job(file, location))
     if daemon and once:
         raise CommandError("--once runs in the foreground, so it cannot go with --daemon")
     if daemon:
@@ -72,12 +69,9 @@ def run_command(
 
 
 def start_command(
+    location: Location,
     file: File = None,
     json: Json = False,
-    system: System = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Start the scheduler as a daemon.
 
@@ -85,21 +79,20 @@ def start_command(
 
     Example: pycron start jobs.toml
     """
-    _start(_whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe)), json)
+    _start(_whole_file("trigger", *file_or_job(file, location)), json)
 
 
 def stop_command(
+    location: Location,
     file: File = None,
     now: Annotated[bool, Option("--now", help="End running jobs, as a timeout would.")] = False,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Stop the scheduler, once its running jobs have ended.
 
     Example: pycron stop --now
     """
-    folder = _whole_file("cancel", *file_or_job(file, config, state_dir)).folder
+    folder = _whole_file("cancel", *file_or_job(file, location)).folder
     awaited_revival = folder.awaits_revival()
     if not folder.is_locked():
         folder.cancel_revival()
@@ -124,12 +117,9 @@ def stop_command(
 
 
 def restart_command(
+    location: Location,
     file: File = None,
     json: Json = False,
-    system: System = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Restart the scheduler, handing running jobs over.
 
@@ -138,7 +128,7 @@ def restart_command(
 
     Example: pycron restart
     """
-    location = _whole_file("trigger", *file_or_job(file, config, state_dir, system, unsafe))
+    location = _whole_file("trigger", *file_or_job(file, location))
     try:
         old = _view(location.folder)
     except NotRunningError:
@@ -162,11 +152,10 @@ def restart_command(
 
 
 def reload_command(
+    location: Location,
     file: File = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would change.")] = False,
     json: Json = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Make the scheduler read its jobfile again.
 
@@ -175,7 +164,7 @@ def reload_command(
 
     Example: pycron reload --dry-run
     """
-    request_reload(file_or_job(file, config, state_dir)[0].folder, dry_run, json)
+    request_reload(file_or_job(file, location)[0].folder, dry_run, json)
 
 
 def request_reload(folder: StateFolder, dry_run: bool = False, json: bool = False) -> None:

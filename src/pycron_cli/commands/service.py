@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location, usual_folder
-from pycron_cli.commands.options import ConfigFile, File, StateDir, Unsafe
+from pycron_cli.commands.options import File
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.load import load
 from pycron_cli.jobfile.values import keyword
@@ -28,6 +28,7 @@ _FOR_RECEIVERS = re.compile(r"(?i:https?_proxy|no_proxy)|SSL_CERT_(FILE|DIR)")
 
 
 def service_command(
+    location: Location,
     action: Annotated[
         str, Argument(metavar="install|uninstall|show", help="What to do with the unit.")
     ],
@@ -35,12 +36,9 @@ def service_command(
     system_wide: Annotated[
         bool, Option("--system", help="For the whole system, not this user.")
     ] = False,
-    system_crontab: Annotated[
+    system: Annotated[
         bool, Option("--system-crontab", help="The crontab has a user column.")
     ] = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Have systemd or launchd keep the scheduler running.
 
@@ -50,7 +48,7 @@ def service_command(
     Example: pycron service install jobs.toml
     """
     action = option("service", action, keyword("install", "uninstall", "show"))
-    location = Location(file or config, state_dir, system_crontab, unsafe)
+    location = location.at(file)
     if action == "uninstall":
         return _uninstall(_unit(location, system_wide, ()))
     variables = _variables_in(load(location.source, to_run=True))
@@ -85,9 +83,13 @@ def _unit(location: Location, system_wide: bool, variables: Collection[str]) -> 
     usual = usual_folder(source)
     name = "pycron-" + re.sub(r"[^A-Za-z0-9_-]", "_", os.path.basename(usual.path))
     program = [sys.executable, "-P", "-m", "pycron_cli"]
-    place = [source.path, "--state-dir", location.folder.path]
-    run = [*program, "run", *place, "--quiet", *["--system"] * source.system]
-    run += ["--allow-unsafe-permissions"] * source.allow_unsafe_permissions
+    place = [source.path, "--state-dir", location.folder.path, *source.options]
+    run = [
+        *program,
+        "run",
+        *place,
+        "--quiet",
+    ]
     secrets = {k: v for k, v in os.environ.items() if k in variables or _FOR_RECEIVERS.fullmatch(k)}
     env = {key: os.environ[key] for key in _RECORDED if key in os.environ}
     wishes = Wishes(name, run, [*program, "reload", *place], env, secrets, system_wide)

@@ -9,7 +9,7 @@ from typer import Option
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System
+from pycron_cli.commands.options import File, Json
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile import values
 from pycron_cli.jobfile.machine import machine_zone
@@ -30,6 +30,7 @@ _PROGRESS_AFTER = 0.3
 
 
 def simulate_command(
+    location: Location,
     file: File = None,
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="When to begin, if not now.")
@@ -42,9 +43,6 @@ def simulate_command(
         ),
     ] = None,
     json: Json = False,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Run the real engine on a virtual clock, and draw the result.
 
@@ -53,7 +51,7 @@ def simulate_command(
 
     Example: pycron simulate --for 30d --duration backup=20m
     """
-    location = Location(file or config, state_dir, system)
+    location = location.at(file)
     loaded, now = location.config(), time.time()
     begin = read_time("--from", start, machine_zone(), now, "ahead") if start else now
     span = option("--for", length, values.duration_from(1))

@@ -5,19 +5,17 @@ import time
 from typer import Exit
 
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING
-from pycron_cli.commands.location import file_or_job
-from pycron_cli.commands.options import ConfigFile, FileOrJob, Json, StateDir, System
+from pycron_cli.commands.location import Location, file_or_job
+from pycron_cli.commands.options import FileOrJob, Json
 from pycron_cli.model.text import one_line
 from pycron_cli.render.status import as_json, heading, job_notes, job_table, run_phrase
 from pycron_cli.render.terminal import print_json, say_lines, styled
 
 
 def status_command(
+    location: Location,
     file: FileOrJob = None,
     json: Json = False,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Show the scheduler, and each job's state, last result and next slot.
 
@@ -25,7 +23,7 @@ def status_command(
 
     Example: pycron status backup
     """
-    location, job = file_or_job(file, config, state_dir, system)
+    location, job = file_or_job(file, location)
     found, now = location.overview(job), time.time()
     if json:
         print_json(as_json(found))

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from pycron_cli.commands.location import Location, file_or_job
-from pycron_cli.commands.options import ConfigFile, File, Json, StateDir, System
+from pycron_cli.commands.options import File, Json
 from pycron_cli.render.status import as_json
 from pycron_cli.render.terminal import print_json, say_lines, styled
 from pycron_cli.render.top import screen
@@ -22,11 +22,9 @@ _SNAPSHOT_HEIGHT = 40
 
 
 def top_command(
+    location: Location,
     file: File = None,
     json: Json = False,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Watch what is running, waiting, due next and just finished.
 
@@ -34,7 +32,7 @@ def top_command(
 
     Example: pycron top
     """
-    location, job = file_or_job(file, config, state_dir, system)
+    location, job = file_or_job(file, location)
     location.used_folder()
     if json:
         print_json(as_json(location.overview(job)))

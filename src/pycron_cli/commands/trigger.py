@@ -11,7 +11,7 @@ from typer import Exit, Option
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.logs import Raw
-from pycron_cli.commands.options import ConfigFile, JobName, Json, StateDir, System, Unsafe
+from pycron_cli.commands.options import JobName, Json
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import duration
@@ -30,6 +30,7 @@ _ASK_EVERY = 2.0
 
 
 def trigger_command(
+    location: Location,
     job: JobName,
     wait: Annotated[
         bool, Option("--wait", help="Stream its output, and exit with its status.")
@@ -46,10 +47,6 @@ def trigger_command(
     ] = False,
     raw: Raw = False,
     json: Json = False,
-    system: System = False,
-    unsafe: Unsafe = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Run a job now, or book one run of it.
 
@@ -59,7 +56,7 @@ def trigger_command(
     """
     if sum((delay is not None, at is not None, local)) > 1:
         raise CommandError("choose one of --in, --at and --local")
-    location, variables = Location(config, state_dir, system, unsafe), _variables(env or [])
+    variables = _variables(env or [])
     printer, due = OutputPrinter(job, raw, json), _due(delay, at)
     if local:
         raise Exit(_exit_status(_run_here(location, job, variables, printer)))

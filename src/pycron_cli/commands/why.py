@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import ConfigFile, JobName, Json, StateDir, System
+from pycron_cli.commands.options import JobName, Json
 from pycron_cli.commands.times import read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.diagnostics import JobfileError
@@ -21,21 +21,19 @@ from pycron_cli.runtime.control.client import RequestError
 
 
 def why_command(
+    location: Location,
     job: JobName,
     when: Annotated[
         list[str] | None,
         Argument(metavar="[TIME]", help="In the job's zone. Without it, the last slot."),
     ] = None,
     json: Json = False,
-    system: System = False,
-    config: ConfigFile = None,
-    state_dir: StateDir = None,
 ) -> None:
     """Say what became of the slot nearest a time, or why there was none.
 
     Example: pycron why backup yesterday 02:30
     """
-    location, now = Location(config, state_dir, system), time.time()
+    now = time.time()
     subject = _subject(location, job)
     asked = read_time("TIME", " ".join(when), subject.zone, now, "ago") if when else None
     found = explain(location.history, subject, asked, now)

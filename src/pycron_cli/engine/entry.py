@@ -211,6 +211,7 @@ class Entry(Slots):
         only_the_zone = bool(
             old and new and walls and walls == old.wall_times
             and old.limits.except_days == new.limits.except_days
+            and old.limits.except_yearly == new.limits.except_yearly
             and old.identity() != new.identity()
         )  # fmt: skip
         if old and not only_the_zone:

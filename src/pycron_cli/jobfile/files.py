@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from pycron_cli.model.config import Source, Stamp
+from pycron_cli.model.config import Dialect, Source, Stamp
 from pycron_cli.model.diagnostics import JobfileError, file_error
 from pycron_cli.system.trust import anyone_may_write, steps_to
 
@@ -24,13 +24,18 @@ _WILDCARD = re.compile(r"(?<!\[)[*?]|\[(?![*?\[]\])")  # not one that `glob.esca
 _CRON_D_NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
-def source_for(path: str, system: bool = False, allow_unsafe_permissions: bool = False) -> Source:
+def source_for(
+    path: str,
+    system: bool = False,
+    allow_unsafe_permissions: bool = False,
+    dialect: Dialect | None = None,
+) -> Source:
     path = os.path.expanduser(path)
     here = os.environ.get("PWD", "")  # the shell's own spelling, which keeps the links
     with suppress(OSError):
         if os.path.isabs(here) and os.path.samefile(here, ".") and ".." not in path.split("/"):
             path = os.path.join(here, path)
-    return Source(os.path.abspath(path), system, allow_unsafe_permissions)
+    return Source(os.path.abspath(path), system, allow_unsafe_permissions, dialect)
 
 
 def in_real_folder(path: str) -> str:

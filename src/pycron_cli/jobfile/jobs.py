@@ -4,12 +4,13 @@ import os
 import unicodedata
 from datetime import date, datetime, time
 from functools import lru_cache
+from typing import get_args
 
 from pycron_cli.jobfile.document import Document, Table, fold
 from pycron_cli.jobfile.keys import TRIGGERS, stands_for_command
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.job import Job
-from pycron_cli.model.triggers import MANUAL, AfterSuccess, FixedDelay, Trigger
+from pycron_cli.model.triggers import MANUAL, After, AfterKind, FixedDelay, Trigger
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.limits import NO_LIMITS, TICK, Limits
 from pycron_cli.schedule.timetable import At, Calendar, Every
@@ -50,8 +51,9 @@ def read_job(
     """Always gives a job, so that later checks can run; the diagnostics say if it is sound."""
     path = ("jobs", name)
     values = defaults | own
-    if "env" in own and "env" in defaults:
-        values["env"] = tuple(dict(defaults["env"] + own["env"]).items())
+    for key in ("env", "secrets"):
+        if key in own and key in defaults:
+            values[key] = tuple(dict(defaults[key] + own[key]).items())
     written = set(map(fold, table))
     if "command" not in written and not any(map(stands_for_command, table.items())):
         document.missing(path, "has no command", 'add command = "…"')
@@ -85,20 +87,22 @@ def _resolve_paths(values: Table, folder: str) -> None:
     values["cwd"] = resolve(folder, values["cwd"]) if "cwd" in values else folder
     if "/" in values.get("shell", ""):
         values["shell"] = resolve(folder, values["shell"])
+    if "secrets" in values:
+        values["secrets"] = tuple((name, resolve(folder, path)) for name, path in values["secrets"])
     if "env_file" in values:
         values["env_file"] = tuple(resolve(folder, path) for path in values["env_file"])
 
 
 def _limits(values: Table, zone: Zone) -> Limits:
     first, last = values.pop("not_before", None), values.pop("not_after", None)
-    days = values.pop("except_dates", ())
-    return _shared_limits(first, last, days, zone) if first or last or days else NO_LIMITS
+    days = values.pop("except_dates", NO_LIMITS)
+    return (
+        _shared_limits(first, last, days, zone) if first or last or days != NO_LIMITS else NO_LIMITS
+    )
 
 
 @lru_cache(maxsize=256)
-def _shared_limits(
-    first: date | None, last: date | None, days: tuple[date, ...], zone: Zone
-) -> Limits:
+def _shared_limits(first: date | None, last: date | None, days: Limits, zone: Zone) -> Limits:
     if last is None:
         end = NO_LIMITS.last
     elif isinstance(last, datetime):
@@ -106,7 +110,7 @@ def _shared_limits(
     else:
         end = zone.first_instant((day_number(last) + 1) * DAY) - TICK
     start = _instant(first, zone) if first else NO_LIMITS.first
-    return Limits(start, end, frozenset(map(day_number, days)))
+    return Limits(start, end, days.except_days, days.except_yearly)
 
 
 def _trigger(values: Table, zone: Zone, limits: Limits) -> Trigger:
@@ -122,7 +126,7 @@ def _trigger(values: Table, zone: Zone, limits: Limits) -> Trigger:
         return At(zone, limits, tuple(sorted({_instant(m, zone) for m in moments})), tuple(walls))
     if "fixed_delay" in found:
         return FixedDelay(found["fixed_delay"])
-    return AfterSuccess(found["after_success"]) if "after_success" in found else MANUAL
+    return next((After(kind, found[kind]) for kind in get_args(AfterKind) if kind in found), MANUAL)
 
 
 def _as_datetime(moment: date) -> datetime:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, get_args
 from pycron_cli.jobfile import values as read
 from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
 from pycron_cli.model.config import WebhookFormat
-from pycron_cli.model.job import AlertKind, CatchUp, Overlap, Scope
+from pycron_cli.model.job import AlertKind, CatchUp, IoPriority, Overlap, Scope
+from pycron_cli.model.triggers import AfterKind
 from pycron_cli.schedule.cron import Cron
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.schedule.grammar import REBOOT, parse_cron
@@ -28,7 +29,7 @@ _names = read.list_of(read.word)
 _exit_codes = read.integer(0, 255)
 _time_limit = read.or_none(read.duration_from(0.001))
 
-TRIGGERS = ("schedule", "every", "fixed_delay", "at", "after_success")
+TRIGGERS = ("schedule", "every", "fixed_delay", "at", *get_args(AfterKind))
 JOB_ONLY = (*TRIGGERS, "on_start", "command")
 
 JOB = {
@@ -46,8 +47,21 @@ JOB = {
     ),
     "after_success": Key(
         read.list_of(read.word, True),
-        "Job names. Runs once each has succeeded since this job last started.",
+        "Job names. Runs for each slot in which all of them have succeeded.",
     ),
+    "after_failure": Key(
+        read.list_of(read.word, True), "Job names. Runs for each slot in which one finally fails."
+    ),
+    "after_done": Key(
+        read.list_of(read.word, True),
+        "Job names. Runs for each slot once all of them have ended, however.",
+    ),
+    "only_if": Key(
+        read.optional_command, "A command that runs first. Exit 0 goes on, and 1 skips the slot."
+    ),
+    "wait_for": Key(read.optional_command, "A command that is repeated until it exits with 0."),
+    "wait_every": Key(read.duration_from(0.1), "The time between two tries of wait_for."),
+    "wait_timeout": Key(read.duration_from(0.1), "How long to try wait_for, before the run fails."),
     "on_start": Key(read.flag, "Also runs whenever the scheduler starts, but not on a reload."),
     "timezone": Key(
         lambda value: zone_named(read.word(value)),
@@ -55,17 +69,25 @@ JOB = {
     ),
     "not_before": Key(read.moment, "No slots before this date or date-time."),
     "not_after": Key(read.moment, "No slots after this date-time, or after the end of this date."),
-    "except_dates": Key(read.list_of(read.day), "No slots on these dates, in the job's zone."),
+    "except_dates": Key(
+        read.excepted_dates,
+        "No slots on these dates: 2027-12-24, 2027-12-24..2027-12-31, or 12-25 for each year.",
+    ),
     "jitter": Key(read.duration, "Starts up to this long after the slot, and before the next one."),
     "enabled": Key(read.flag, "When false, the job has no slots but can still be triggered."),
     "command": Key(
         read.command, "Text goes to the shell unchanged. A list is a program and its arguments."
     ),
     "description": Key(read.text, "Shown by pycron status."),
+    "tags": Key(read.list_of(read.tag), "Words by which commands can choose jobs, with --tag."),
     "shell": Key(read.word, "Runs a text command, as SHELL -c COMMAND."),
     "cwd": Key(read.word, "The folder to run in. Without it, the jobfile's folder."),
     "env": Key(read.variables, "A table of variables. Values are literal."),
     "env_file": Key(_names, "Dotenv files, read at each start. env overrides them."),
+    "secrets": Key(
+        read.secret_files,
+        "A table of variables, each read from a file at each start and masked in the output.",
+    ),
     "inherit_env": Key(
         read.flag,
         "When false, starts from cron's minimal environment. True unless user is someone else.",
@@ -73,6 +95,13 @@ JOB = {
     "stdin": Key(read.text, "Text fed to the job."),
     "user": Key(read.optional_word, "Who to run as. Needs root, unless it is the current user."),
     "nice": Key(read.integer(-20, 19), "Added to the scheduler's niceness."),
+    "io_priority": Key(
+        read.keyword(*get_args(IoPriority)), "For the disk, on Linux: normal, low or idle."
+    ),
+    "max_memory": Key(
+        read.or_none(read.size_from(1_000_000)),
+        "The job fails once its processes together use more than this.",
+    ),
     "timeout": Key(_time_limit, "After this long the job and its descendants get TERM."),
     "kill_after": Key(read.duration, "How long after TERM they get KILL."),
     "max_output": Key(

@@ -14,12 +14,12 @@ from pycron_cli.jobfile import files, keys, values
 from pycron_cli.jobfile.document import Document, Table, fold
 from pycron_cli.jobfile.jobs import check_name, read_job
 from pycron_cli.jobfile.machine import zone_files
-from pycron_cli.jobfile.references import Names, report_cycles
+from pycron_cli.jobfile.references import Names
 from pycron_cli.jobfile.toml import parse_toml
+from pycron_cli.jobfile.workflows import link_jobs
 from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source, Stamp
 from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
 from pycron_cli.model.job import Job
-from pycron_cli.model.triggers import AfterSuccess
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.system.trust import anyone_may_write
 
@@ -123,7 +123,7 @@ class _Reader:
             raise files.too_many_jobs(source.path)
         for document in self._documents:
             self._add_jobs(document, defaults, "cluster" in main.tables)
-        self._link_jobs()
+        link_jobs(self._jobs, self._homes)
         whole_text = "\0".join(document.text for document in self._documents)
         digest = hashlib.sha256(whole_text.encode()).hexdigest()[:16]
         jobs = tuple(self._jobs.values())
@@ -231,15 +231,6 @@ class _Reader:
             folder = self._folder
             self._jobs[name] = read_job(document, name, table, defaults, own, folder, clustered)
             self._homes[name] = document
-
-    def _link_jobs(self) -> None:
-        names = Names("job", self._jobs.keys(), "[jobs.{}]")
-        for name, job in self._jobs.items():
-            if job.upstreams:
-                key = ("jobs", name, "after_success")
-                upstream = names.find_all(job.upstreams, self._homes[name], key)
-                self._jobs[name] = replace(job, trigger=AfterSuccess(upstream))
-        report_cycles(self._jobs, self._homes)
 
 
 def _sections(document: Document) -> Table:

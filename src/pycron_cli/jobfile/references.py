@@ -1,11 +1,9 @@
-"""Names that point elsewhere in the jobfile: pools, notifiers and `after_success`."""
+"""Names that point elsewhere in the jobfile: pools, notifiers and other jobs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 
 from pycron_cli.jobfile.document import Document, KeyPath
-from pycron_cli.model.job import Job
 from pycron_cli.schedule.errors import did_you_mean
 
 _MOST_SUGGESTIONS = 20
@@ -43,17 +41,3 @@ class Names:
         for name in self._known:
             index.setdefault(name.lower(), []).append(name)
         return index
-
-
-def report_cycles(jobs: Mapping[str, Job], homes: Mapping[str, Document]) -> None:
-    graph = {name: job.upstreams for name, job in jobs.items() if job.upstreams}
-    for _ in range(_MOST_SUGGESTIONS):
-        try:
-            TopologicalSorter(graph).prepare()
-        except CycleError as error:
-            cycle = error.args[1][::-1]
-            cause = "these jobs wait for each other: " + " -> ".join(cycle[:20])
-            homes[cycle[0]].error(("jobs", cycle[0], "after_success"), cause, "remove one link")
-            del graph[cycle[0]]
-        else:
-            return

@@ -14,7 +14,9 @@ import durationpy
 from pycron_cli.jobfile.document import fold
 from pycron_cli.model.job import Variables
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
+from pycron_cli.schedule.limits import Limits, month_and_day
 from pycron_cli.schedule.spans import format_span
+from pycron_cli.schedule.zone import day_number
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -29,6 +31,9 @@ _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i)?)?b?")
 _MAIL_WORDS = r"[\w!#$%&'*+/=?^`{}~-]+(?:\.[\w!#$%&'*+/=?^`{}~-]+)*"
 # Not an option, file, pipe or encoded word. A local user's name has no domain.
 _MAIL_ADDRESS = re.compile(rf"(?![-/]|.*=\?){_MAIL_WORDS}(?:@(?:[\w-]+(?:\.[\w-]+)*|\[[0-9.]+\]))?")
+_YEARLY = re.compile(r"\s*[0-9]{1,2}-[0-9]{1,2}\s*")
+_LEAP_YEAR = day_number(date(2000, 1, 1))
+_MOST_DAYS = 10_000
 _KINDS = {
     bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list",
     dict: "a table", datetime: "a date-time", date: "a date", time: "a time of day",
@@ -182,6 +187,53 @@ def day(value: Any) -> date:
     if isinstance(found, datetime):
         raise InvalidValueError("expected a date, without a time", f"write {found:%Y-%m-%d}")
     return found
+
+
+def excepted_dates(value: Any) -> Limits:
+    days: set[int] = set()
+    yearly: set[int] = set()
+    for item in value if isinstance(value, list) else [value]:
+        ends = item.split("..", 1) if isinstance(item, str) else [item]
+        if all(isinstance(end, str) and _YEARLY.fullmatch(end) for end in ends):
+            first, last = (_leap_day(ends[index]) for index in (0, -1))
+            span = (last - first) % 366  # it may run over New Year
+            yearly |= {month_and_day(_LEAP_YEAR + (first + n) % 366) for n in range(span + 1)}
+            continue
+        first, last = (day_number(day(ends[index])) for index in (0, -1))
+        if last < first:
+            raise InvalidValueError("a range ends before it begins", "put the earlier date first")
+        if len(days) + last - first > _MOST_DAYS:
+            fix = "use not_before and not_after for long spans"
+            raise InvalidValueError(f"is past the limit of {_MOST_DAYS:,} days", fix)
+        days.update(range(first, last + 1))
+    if len(yearly) == 366:
+        raise InvalidValueError("leaves no day of the year", "use enabled = false")
+    return Limits(except_days=frozenset(days), except_yearly=frozenset(yearly))
+
+
+def _leap_day(spelt: str) -> int:
+    """How many days after New Year that is, in a leap year."""
+    month, day_of_month = map(int, spelt.split("-"))
+    try:
+        return day_number(date(2000, month, day_of_month)) - _LEAP_YEAR
+    except ValueError:
+        raise InvalidValueError(f'"{spelt}" is no month and day', 'write "12-25"') from None
+
+
+def tag(value: Any) -> str:
+    if not re.fullmatch(r"[\w.:-]{1,50}", word(value)):
+        raise InvalidValueError("is not a tag", "use up to 50 letters, digits and _ . : -")
+    return fold(value)
+
+
+def optional_command(value: Any) -> str | tuple[str, ...] | None:
+    return None if isinstance(value, str) and not value.strip() else command(value)
+
+
+def secret_files(value: Any) -> Variables:
+    if not isinstance(value, dict):
+        raise wrong_kind(value, "a table", 'secrets.NAME = "/run/secrets/name"')
+    return tuple((name, word(path)) for name, path in variables(value))
 
 
 def command(value: Any) -> str | tuple[str, ...]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from pycron_cli.model.job import Job
 
+Dialect = Literal["debian", "cronie", "busybox", "supercronic", "anacron"]
 WebhookFormat = Literal["json", "slack", "discord", "google_chat", "teams", "mattermost", "ntfy"]
 
 
@@ -55,12 +56,23 @@ class Cluster(_Table, frozen=True):
     lost_after: float = 300.0
 
 
-class Source(Struct, frozen=True):
+class Source(Struct, frozen=True, omit_defaults=True):
     """Which jobfile to read, and how."""
 
     path: str  # as it was typed, made absolute: links are followed anew at each load
     system: bool = False
     allow_unsafe_permissions: bool = False
+    dialect: Dialect | None = None
+
+    @property
+    def options(self) -> list[str]:
+        """What a command needs beside the path, to read it so."""
+        flags = {
+            "--system": self.system,
+            "--allow-unsafe-permissions": self.allow_unsafe_permissions,
+        }
+        given = [flag for flag, is_given in flags.items() if is_given]
+        return [*given, "--dialect", self.dialect] if self.dialect else given
 
     @property
     def is_toml(self) -> bool:

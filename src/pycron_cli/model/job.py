@@ -6,13 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pycron_cli.model.triggers import MANUAL, AfterSuccess, FixedDelay, Manual, Trigger
+from pycron_cli.model.triggers import MANUAL, After, FixedDelay, Manual, Trigger
 from pycron_cli.schedule.limits import NO_LIMITS, Limits
 from pycron_cli.schedule.timetable import Timetable
 from pycron_cli.schedule.zone import Zone
 
 Overlap = Literal["skip", "queue", "replace", "allow"]
 CatchUp = Literal["none", "last", "all"]
+IoPriority = Literal["normal", "low", "idle"]
 Scope = Literal["cluster", "node"]
 AlertKind = Literal[
     "failure", "recovery", "missed", "stuck", "slow", "overdue", "flapping", "success", "output"
@@ -40,6 +41,12 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
     jitter: float = 0.0
     enabled: bool = True
     scope: Scope = "cluster"
+    tags: tuple[str, ...] = ()
+    has_followers: bool = False
+    only_if: str | tuple[str, ...] | None = None
+    wait_for: str | tuple[str, ...] | None = None
+    wait_every: float = 30.0
+    wait_timeout: float = 3600.0
 
     # How it runs. `inherit_env` is None when unset, as its default depends on `user`.
     shell: str = "/bin/sh"
@@ -48,7 +55,10 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
     inherit_env: bool | None = None
     stdin: str | None = None
     user: str | None = None
+    secrets: Variables = ()  # each variable's file
     nice: int = 0
+    io_priority: IoPriority = "normal"
+    max_memory: int | None = None
     timeout: float | None = None
     kill_after: float = 10.0
     max_output: int = 10_000_000
@@ -90,9 +100,16 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
         return self.trigger if isinstance(self.trigger, Timetable) else None
 
     @property
+    def rhythm(self) -> Timetable | None:
+        """Its slots: by its own timetable, or by that of the job that it follows."""
+        if not self.enabled:
+            return None
+        return self.trigger.rhythm if isinstance(self.trigger, After) else self.timetable
+
+    @property
     def upstreams(self) -> tuple[str, ...]:
         """The jobs that this one follows."""
-        return self.trigger.jobs if isinstance(self.trigger, AfterSuccess) else ()
+        return self.trigger.jobs if isinstance(self.trigger, After) else ()
 
     @property
     def runs_on_every_node(self) -> bool:

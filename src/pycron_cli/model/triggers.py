@@ -1,9 +1,13 @@
 """What starts a job. A job has exactly one trigger."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from pycron_cli.schedule.spans import format_span
 from pycron_cli.schedule.timetable import At, Calendar, Every
+
+AfterKind = Literal["after_success", "after_failure", "after_done"]
 
 
 class FixedDelay(Struct, frozen=True, gc=False, tag=True):
@@ -16,14 +20,19 @@ class FixedDelay(Struct, frozen=True, gc=False, tag=True):
         return f"{format_span(self.seconds)} after each run"
 
 
-class AfterSuccess(Struct, frozen=True, gc=False, tag=True):
-    """Runs once each of these jobs has succeeded."""
+class After(Struct, frozen=True, gc=False, tag=True):
+    """Follows other jobs, and shares their slots."""
 
+    kind: AfterKind
     jobs: tuple[str, ...]
+    leader: str | None = None  # the one whose slots it takes, if any has a schedule
+    rhythm: Calendar | Every | At | None = None  # and those slots
 
     @property
     def text(self) -> str:
-        return f"after {', '.join(self.jobs)}"
+        ending = {"after_success": "", "after_failure": " fails", "after_done": " done"}
+        joint = " or " if self.kind == "after_failure" else ", "
+        return f"after {joint.join(self.jobs)}{ending[self.kind]}"
 
 
 class Manual(Struct, frozen=True, gc=False, tag=True):
@@ -34,6 +43,6 @@ class Manual(Struct, frozen=True, gc=False, tag=True):
         return ""
 
 
-Trigger = Calendar | Every | At | FixedDelay | AfterSuccess | Manual
+Trigger = Calendar | Every | At | FixedDelay | After | Manual
 
 MANUAL = Manual()

@@ -111,7 +111,7 @@ class _Explainer:
         ]
         if job.on_boot and self._state.boot and not self._state.last:
             lines.append("It was first seen long after the boot, so it waits for the next one.")
-        if job.zone.day_at(time) in limits.except_days:
+        if limits.excepts(job.zone.day_at(time)):
             lines.append("That date is in its except_dates.")
         if time < limits.first:
             lines.append("That is before its not_before.")

@@ -24,5 +24,4 @@ def new_id() -> str:
 
 def origin_of(config: Config, folder: str) -> Origin:
     options = ("--state-dir", folder) * (not is_usual_place(folder))
-    system = ("--system",) * config.source.system
-    return Origin(node_name(config), ("-c", config.source.path, *system, *options))
+    return Origin(node_name(config), ("-c", config.source.path, *config.source.options, *options))
