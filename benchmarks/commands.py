@@ -13,6 +13,7 @@ from benchmarks.tools import (
     distinct_schedules,
     environment,
     peak_megabytes,
+    percentile,
     report,
     running,
     timed,
@@ -20,6 +21,7 @@ from benchmarks.tools import (
     workspace,
 )
 from pycron_cli.model.records import Finish, Start, encode_lines, stamp
+from pycron_cli.system.programs import own_program
 
 
 def write_jobs(folder, count):
@@ -95,14 +97,14 @@ def scale():
         report(each, times, "s", 2)
 
 
-def write_history(folder, records):
-    """Mostly 50 busy jobs, in 8 MB files. The job `rare` ran only at the very beginning."""
+def write_history(folder, records, jobs=50):
+    """Busy jobs that seldom fail, in 8 MB files. The job `rare` ran only at the beginning."""
     rng, began = random.Random(0), time.time() - records
     (folder / "state").mkdir()
     for first in range(0, records, 26_000):
         batch = []
         for n in range(first, min(first + 26_000, records), 2):
-            job, at = "rare" if n < 40 else f"j{rng.randrange(50)}", stamp(began + n)
+            job, at = "rare" if n < 40 else f"j{rng.randrange(jobs)}", stamp(began + n)
             head = (
                 1,
                 at,
@@ -113,7 +115,7 @@ def write_history(folder, records):
                 at[:19] + "+00:00",
                 "web-1",
             )
-            failed = rng.random() < 0.02
+            failed = rng.random() < 0.00001
             ending = ("failed" if failed else "success", int(failed), None, 0.01, 120, False, False)
             batch += [
                 Start(*head),
@@ -129,36 +131,41 @@ def write_history(folder, records):
         (folder / "state" / name).write_bytes(encode_lines(batch))
 
 
-def history():
-    with workspace() as folder:
-        write_jobs(folder, 10)
-        write_history(folder, 1_000_000)
-        commands = ("next", "history j1", "history rare", "logs rare", "why rare")
-        report(
-            "With a million records",
-            {each: pycron_time(folder, each, 9) for each in commands},
-            "ms",
-            0,
-        )
-        count = 'reduce (inputs | select(.event == "finish")) as $run ({}; .[$run.job] += 1)'
-        stats, jq = (
-            [PYCRON, "history", "--stats"],
-            ["jq", "-n", count, *(folder / "state").glob("runs*")],
-        )
-        report(
-            "Figures per job",
-            {"history --stats": timed(stats, folder, 3), "jq, counts only": timed(jq, folder)},
-            "s",
-            2,
-        )
-        peaks = {"1,000,000 records:": peak_megabytes(stats, folder)}
-        for path in sorted((folder / "state").glob("runs-*"))[9:]:
-            path.unlink()
-        report(
-            "Peak memory of history --stats",
-            peaks | {"250,000 records:": peak_megabytes(stats, folder)},
-            "MB",
-        )
+def cpu_time(folder, words):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    pycron_time(folder, words)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def report_against_next(title, folder, commands, rounds):
+    """Each round runs every command once, so that a noisy machine slows them alike."""
+    times = [{each: cpu_time(folder, each) for each in ("next", *commands)} for _ in range(rounds)]
+    medians = {each: percentile([row[each] for row in times], 0.5) for each in times[0]}
+    ratios = {each: medians[each] / medians["next"] for each in commands}
+    report(title, ratios, f"CPU, as a multiple of next's {medians['next'] * 1000:.0f} ms", 2)
+
+
+def history(sizes=((312_000, 50), (3_016_000, 50), (3_016_000, 10_000))):
+    """The sizes leave the live file full, which is the worst case, as it has no index."""
+    for records, jobs in sizes:
+        with workspace() as folder:
+            write_jobs(folder, jobs)
+            write_history(folder, records, jobs)
+            title = f"{records:,} records of {jobs:,} jobs"
+            commands = (
+                "history j1", "history rare", "logs rare", "why rare", "history --stats",
+                "history --failed", "history j1 --failed", f"history --until {records // 2}s",
+            )  # fmt: skip
+            report_against_next(f"{title}, with no index", folder, commands, 1)
+            seconds = timed(own_program("store.indexer", folder / "state"), folder)
+            report_against_next(f"{title}, indexed in {seconds:.1f} s", folder, commands, 5)
+            megabytes = {
+                kind: sum(path.stat().st_size for path in folder.glob(f"state/*.{kind}")) / 1e6
+                for kind in ("jsonl", "index")
+            }
+            peak = peak_megabytes([PYCRON, "history", "--stats"], folder)
+            report(title, megabytes | {"peak memory of history --stats": peak}, "MB")
 
 
 def simulate():

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pycron_cli.model.records import encode_lines, stamp
-from pycron_cli.reports.history import Query, past_runs
+from pycron_cli.reports.history import Query, past_runs, recent_results
 from pycron_cli.reports.statistics import statistics
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.history import History
@@ -30,7 +30,7 @@ def log(tmp_path_factory):
 
 def test_selection(log):
     history, records = log
-    assert past_runs(history, Query("success"), 12) == records[::5000][-12:]
+    assert past_runs(history, Query.of("success"), 12) == records[::5000][-12:]
     window = Query(since=1.8e9 + 60 * 49_990, until=1.8e9 + 60 * 50_010)
     assert (
         past_runs(history, window, 99)
@@ -38,6 +38,22 @@ def test_selection(log):
         == records[49_990:50_011]
     )
     assert past_runs(history, Query(failed=True), 3) == records[1::7][-3:]
+
+
+def test_a_set_of_jobs(log):
+    history, records = log
+    assert past_runs(history, Query(frozenset({"success", "never"})), 99) == records[::5000]
+    assert past_runs(history, Query(frozenset()), 99) == []
+    assert list(statistics(history, Query(frozenset({"success", "never"})))) == ["success"]
+
+
+def test_recent_results_reach_as_far_back_as_each_job_needs(log):
+    history, records = log
+    assert recent_results(history, ["busy", "success", "never"], 6) == {
+        "busy": records[-6:],
+        "success": records[::5000][-6:],
+        "never": [],
+    }
 
 
 def test_statistics_are_exact_for_few_runs_and_within_a_percent_for_many(log):
@@ -49,4 +65,4 @@ def test_statistics_are_exact_for_few_runs_and_within_a_percent_for_many(log):
         assert (stats.runs, stats.successes) == (len(own), sum(r.outcome == "success" for r in own))
         expected = [durations[-(-len(own) * share // 100) - 1] for share in (50, 95)]
         assert stats.durations.percentiles(0.5, 0.95) == pytest.approx(expected, rel=tolerance)
-        assert len(stats.durations.values) < 60_000
+        assert len(stats.durations.values) < 3000

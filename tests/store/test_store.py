@@ -16,9 +16,9 @@ from pycron_cli.model.state import Attempt, JobState, Result, Run
 from pycron_cli.store import output
 from pycron_cli.store.database import Database, read_saved
 from pycron_cli.store.folder import StateFolder, StoreError
+from pycron_cli.store.history import History
 from pycron_cli.store.journal import Journal
 from pycron_cli.store.output import OutputFiles, OutputReader, OutputWriter
-from pycron_cli.store.reading import LogFollower, newest_first, oldest_first, quoted
 from pycron_cli.store.retention import sweep
 from pycron_cli.store.runlog import RunLog, rotated_segments
 from pycron_cli.store.unsaved import UnsavedMark
@@ -54,15 +54,15 @@ def test_a_crash_anywhere_in_an_append_loses_and_repeats_nothing(folder):
     for cut in (*range(0, len(whole), 37), whole.index(b"\n"), len(whole) - 1, len(whole)):
         Path(folder.log).unlink()
         log(opened(folder))
-        assert list(oldest_first(folder)) == records
+        assert list(History(folder).oldest_first()) == records
         Path(folder.log).write_bytes(whole[:cut])
         log(opened(folder))
-        assert list(oldest_first(folder)) == records
+        assert list(History(folder).oldest_first()) == records
 
 
 def test_rotation_keeps_order_for_every_reader_even_if_the_clock_goes_back(folder, monkeypatch):
     journal, followed = opened(folder, max_disk=1_000_000), []
-    follower = LogFollower(folder, quoted("rare"))
+    follower = History(folder).follow("rare")
     records = [finish("rare" if n % 97 == 0 else "usual", f"r{n}") for n in range(2000)]
     for index, record in enumerate(records):
         monkeypatch.setattr(time, "time", lambda index=index: 1.8e9 - index)
@@ -70,8 +70,12 @@ def test_rotation_keeps_order_for_every_reader_even_if_the_clock_goes_back(folde
         followed += follower.read() if index % 20 == 19 else []
     rare = [record for record in records if record.job == "rare"]
     assert len(rotated_segments(folder)) > 10
-    assert list(oldest_first(folder)) == records == list(newest_first(folder))[::-1]
-    assert list(newest_first(folder, quoted("rare")))[::-1] == rare == followed
+    assert (
+        list(History(folder).oldest_first())
+        == records
+        == list(History(folder).newest_first())[::-1]
+    )
+    assert list(History(folder).newest_first("rare"))[::-1] == rare == followed
 
 
 def test_readers_pass_over_damage_and_read_very_long_lines(folder):
@@ -79,7 +83,7 @@ def test_readers_pass_over_damage_and_read_very_long_lines(folder):
     log(opened(folder), finish("a", "r1"), long)
     with open(folder.log, "ab") as file:
         file.write(b'\0\xff\n[1]\n{"event":"future"}\n{"event":"fin')
-    assert list(newest_first(folder)) == [long, finish("a", "r1")]
+    assert list(History(folder).newest_first()) == [long, finish("a", "r1")]
 
 
 def test_state_from_a_newer_version_is_refused_and_left_alone(folder):
@@ -141,7 +145,7 @@ def test_over_the_size_old_output_goes_first_from_the_job_that_uses_most(folder)
         os.utime(OutputFiles(folder, "large", run_id(f"l{n}"), 1).head, (n, time.time() - 100 + n))
     sweep(folder, 1e6, 3_000_000, time.time())
     assert len(kept(folder, "small")) == 20 and kept(folder, "large") == ["l27", "l28", "l29"]
-    assert len(list(oldest_first(folder))) == 40
+    assert len(list(History(folder).oldest_first())) == 40
 
 
 def test_each_jobs_last_run_and_its_output_outlive_retention(folder):
@@ -152,9 +156,9 @@ def test_each_jobs_last_run_and_its_output_outlive_retention(folder):
         add_run(folder, journal, "often", f"r{n}", 0)
     for _ in range(2):
         sweep(folder, 60, 10**9, time.time() + 3600)
-        assert [record.run for record in newest_first(folder, quoted("yearly"))] == [run_id("last")]
+        assert [record.run for record in History(folder).newest_first("yearly")] == [run_id("last")]
         assert kept(folder, "yearly") == ["last"]
-        assert len(list(oldest_first(folder))) < 200
+        assert len(list(History(folder).oldest_first())) < 200
     assert read_saved(folder).jobs["often"].last.run == run_id("r499")
 
 
@@ -199,7 +203,7 @@ def test_lines_stay_in_the_state_until_the_log_is_flushed(folder):
             flushed = Path(folder.log).read_bytes()
     Path(folder.log).write_bytes(flushed)
     log(opened(folder))
-    assert list(oldest_first(folder)) == records
+    assert list(History(folder).oldest_first()) == records
 
 
 def test_variables_leave_no_trace_once_their_runs_have_ended(folder):

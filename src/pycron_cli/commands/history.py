@@ -40,7 +40,7 @@ def history_command(
         job, location = None, location.at(job)
     now = time.time()
     query = Query(
-        job,
+        Query.of(job).jobs,
         read_time("--since", since, machine_zone(), now, "ago") if since else -math.inf,
         read_time("--until", until, machine_zone(), now, "ago") if until else math.inf,
         failed,
@@ -61,4 +61,4 @@ def history_command(
     if job and not found:
         location.check_known(job)
     if not (found or json):
-        aside("No runs match." if query != Query(job) else "No runs yet.")
+        aside("No runs match." if query != Query.of(job) else "No runs yet.")

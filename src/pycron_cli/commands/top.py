@@ -75,5 +75,5 @@ def _single_keys() -> Iterator[None]:
 
 
 def _screen(location: Location, job: str | None, height: int) -> list[str]:
-    last_runs = partial(past_runs, location.history, Query(job))
+    last_runs = partial(past_runs, location.history, Query.of(job))
     return screen(location.overview(job), last_runs, height, time.time())

@@ -1,54 +1,41 @@
 """Finished and skipped runs, from the run log."""
 
-import math
-from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import islice
 
-from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
-from pycron_cli.store.history import History
+from pycron_cli.model.records import Finish, Skip, Start
+from pycron_cli.store.history import History, Query, is_failure
+
+__all__ = ["DISORDER", "Query", "attempts_of", "is_failure", "past_runs", "recent_results"]
 
 # The log is in order of time, but for clock steps. A search looks this much further back.
 DISORDER = 86400.0
 
 
-class Query(NamedTuple):
-    """Which records are wanted."""
-
-    job: str | None = None
-    since: float = -math.inf
-    until: float = math.inf
-    failed: bool = False
-
-    @property
-    def is_timed(self) -> bool:
-        return self.since > -math.inf or self.until < math.inf
-
-    def select(self, records: Iterable[Record]) -> Iterator[Finish | Skip]:
-        for record in records:
-            if (
-                isinstance(record, Finish | Skip)
-                and self.job in (None, record.job)
-                and not (self.failed and not is_failure(record))
-                and (not self.is_timed or self.since <= instant_of(record.ts) <= self.until)
-            ):
-                yield record
-
-
-def is_failure(record: Finish | Skip) -> bool:
-    if isinstance(record, Skip):
-        return record.reason == "missed"
-    return record.outcome not in ("success", "cancelled")
-
-
 def past_runs(history: History, query: Query, most: int | None) -> Iterable[Finish | Skip]:
     """Oldest first: the last `most`, or all."""
     if most is None:
-        return query.select(history.oldest_first(query.job))
-    records = history.newest_first(query.job)
-    if query.since > -math.inf:
-        records = takewhile(lambda record: instant_of(record.ts) >= query.since - DISORDER, records)
-    return list(islice(query.select(records), most))[::-1]
+        return history.results(query, newest_first=False)
+    return list(islice(history.results(query, newest_first=True), most))[::-1]
+
+
+def recent_results(
+    history: History, jobs: Iterable[str], most: int
+) -> dict[str, list[Finish | Skip]]:
+    """The last `most` results of each job, oldest first, in one pass over the log."""
+    found: dict[str, list[Finish | Skip]] = {job: [] for job in jobs}
+    wanting = set(found) if most else set()
+    for segment in history.segments(newest_first=True):
+        for result in segment.results(Query(frozenset(wanting))):
+            if result.job in wanting:
+                found[result.job].append(result)
+                if len(found[result.job]) == most:
+                    wanting.remove(result.job)
+            if not wanting:
+                break
+        if not wanting:
+            break
+    return {job: results[::-1] for job, results in found.items()}
 
 
 def attempts_of(history: History, job: str, run: str | None) -> list[Start | Finish]:

@@ -9,11 +9,13 @@ from contextlib import suppress
 
 from pycron_cli.system.files import open_private
 
-SEGMENT = re.compile(r"runs-[0-9]{8}T[0-9]{6}\.[0-9]{6}Z(?:_[0-9]{6})?\.jsonl")
+_ROTATED = r"runs-[0-9]{8}T[0-9]{6}\.[0-9]{6}Z(?:_[0-9]{6})?"
+SEGMENT = re.compile(rf"{_ROTATED}\.jsonl")
+INDEX = re.compile(rf"(?:{_ROTATED}|runs\.totals|runs\.draft)\.index")
 # A state folder may also hold its user's own files, which are never counted or deleted.
 OWN_NAME = re.compile(
-    rf"{SEGMENT.pattern}|runs(\.draft)?\.jsonl|state\.db.*|output|pipes|keepers|control\.sock|pid"
-    r"|daemon\.log|pycron\.(json|draft)"
+    rf"{SEGMENT.pattern}|{INDEX.pattern}|runs(\.draft)?\.jsonl|state\.db.*|output|pipes|keepers"
+    r"|control\.sock|pid|daemon\.log|pycron\.(json|draft)"
 )
 _PROBE_TIME = 0.3
 
@@ -28,6 +30,8 @@ class StateFolder:
     def __init__(self, path: str) -> None:
         self.path = path
         self.log = f"{path}/runs.jsonl"
+        self.totals = f"{path}/runs.totals.index"
+        self.index_draft = f"{path}/runs.draft.index"
         self.database = f"{path}/state.db"
         self.output = f"{path}/output"
         self.pipes = f"{path}/pipes"

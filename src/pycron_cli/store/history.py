@@ -1,40 +1,50 @@
 """What happened, as reports read it: the run log and the jobs' output."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
-from pycron_cli.model.records import Finish, Record, Start
-from pycron_cli.store import reading
+from pycron_cli.model.records import Finish, Record, Skip, Start
+from pycron_cli.store.figures import JobStats
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.output import OutputFiles, OutputReader, read_end
+from pycron_cli.store.query import Query, is_failure
+from pycron_cli.store.reading import LogFollower, log_files
+from pycron_cli.store.segment import Segment
+from pycron_cli.store.totals import read_totals
 
-__all__ = ["History", "OutputReader"]
-
-T = TypeVar("T")
+__all__ = ["History", "OutputReader", "Query", "is_failure"]
 
 
 class History:
     """The one way in which reports read the past.
 
-    `about` is a job, a run or a kind of record. It is a hint that saves parsing the other lines,
-    so a caller still checks the records that it gets.
+    `about` chooses the records whose own `job` or `run` it is, or with "scheduler" the notices.
+    A job can be named like either, so a caller still checks the records that it gets.
     """
 
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
 
     def newest_first(self, about: str | None = None) -> Iterator[Record]:
-        return reading.newest_first(self._folder, _needle(about))
+        for segment in self.segments(newest_first=True):
+            yield from segment.records(about)
 
     def oldest_first(self, about: str | None = None) -> Iterator[Record]:
-        return reading.oldest_first(self._folder, _needle(about))
+        for segment in self.segments(newest_first=False):
+            yield from segment.records(about)
 
-    def batches(self, shape: type[T], about: str | None = None) -> Iterator[list[T]]:
-        """Oldest first, as a struct that has only the fields that the caller needs."""
-        return reading.batches(self._folder, shape, _needle(about))
+    def results(self, query: Query, newest_first: bool) -> Iterator[Finish | Skip]:
+        for segment in self.segments(newest_first):
+            yield from segment.results(query)
 
-    def follow(self, about: str) -> reading.LogFollower:
-        return reading.LogFollower(self._folder, _needle(about))
+    def segments(self, newest_first: bool) -> Iterator[Segment]:
+        """For a search that narrows as it goes. Each is open until the next is asked for."""
+        return (Segment(file, newest_first) for file in log_files(self._folder, newest_first))
+
+    def totals(self, jobs: frozenset[str] | None) -> dict[str, JobStats]:
+        return read_totals(self._folder, jobs)
+
+    def follow(self, about: str) -> LogFollower:
+        return LogFollower(self._folder, about)
 
     def output(self, attempt: Start | Finish) -> OutputReader:
         return OutputReader(self._files(attempt))
@@ -44,7 +54,3 @@ class History:
 
     def _files(self, attempt: Start | Finish) -> OutputFiles:
         return OutputFiles(self._folder, attempt.job, attempt.run, attempt.attempt)
-
-
-def _needle(about: str | None) -> bytes:
-    return reading.quoted(about) if about else b"{"

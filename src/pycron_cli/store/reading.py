@@ -3,35 +3,60 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO
 
 import msgspec
 
-from pycron_cli.model.records import Record, decode_line
+from pycron_cli.model.records import Finish, Record, Skip, Start, decode_line
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.runlog import rotated_segments
 from pycron_cli.system.files import is_same_file
 
-T = TypeVar("T")
-
 _BLOCK = 1 << 16  # a larger one makes the allocator ask the kernel for each
 
+_runs_decoder = msgspec.json.Decoder(Start | Finish | Skip)
 
-def quoted(name: str) -> bytes:
+
+def log_files(folder: StateFolder, newest_first: bool) -> Iterator[BinaryIO]:
+    """The live file is opened first, so that a rotation meanwhile neither hides nor repeats it."""
+    with ExitStack() as stack:
+        live: list[BinaryIO] = []
+        with suppress(FileNotFoundError):
+            live.append(stack.enter_context(open(folder.log, "rb")))
+        rotated = rotated_files(folder, newest_first)
+        yield from live if newest_first else ()
+        for file in rotated:
+            if not any(os.path.sameopenfile(file.fileno(), each.fileno()) for each in live):
+                yield file
+        yield from () if newest_first else live
+
+
+def rotated_files(folder: StateFolder, newest_first: bool = False) -> Iterator[BinaryIO]:
+    """Those that there are now. Each is open until the next is asked for."""
+    paths = rotated_segments(folder)
+    return _opened(paths[::-1] if newest_first else paths)
+
+
+def _opened(paths: list[str]) -> Iterator[BinaryIO]:
+    for path in paths:
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            yield file
+
+
+def scan(file: BinaryIO, newest_first: bool, naming: str | None = None) -> Iterator[Record]:
+    """A file's records. Given a name, the lines that do not hold it are never parsed."""
+    for block in _blocks_backward(file) if newest_first else _blocks_forward(file):
+        if naming:
+            lines = _lines_backward(block, _quoted(naming))
+            yield from filter(None, map(decode_line, lines if newest_first else [*lines][::-1]))
+        else:
+            records = _decode_block(block)
+            yield from reversed(records) if newest_first else records
+
+
+def _quoted(name: str) -> bytes:
     """What every line about that job, run or event holds."""
     return msgspec.json.encode(name)
-
-
-def newest_first(folder: StateFolder, holding: bytes = b"{") -> Iterator[Record]:
-    """The records whose lines hold those bytes. Other lines are never parsed."""
-    for file in _files(folder, newest_first=True):
-        for block in _blocks_backward(file):
-            yield from filter(None, map(decode_line, _lines_backward(block, holding)))
-
-
-def oldest_first(folder: StateFolder, holding: bytes = b"{") -> Iterator[Record]:
-    for block in _blocks_forward(folder):
-        yield from filter(None, map(decode_line, reversed(list(_lines_backward(block, holding)))))
 
 
 def _lines_backward(block: bytes, holding: bytes) -> Iterator[bytes]:
@@ -43,43 +68,19 @@ def _lines_backward(block: bytes, holding: bytes) -> Iterator[bytes]:
         end = start
 
 
-def batches(folder: StateFolder, shape: type[T], holding: bytes = b"{") -> Iterator[list[T]]:
-    """All records, oldest first, as a struct that has only the fields that the caller needs."""
-    decoder = msgspec.json.Decoder(shape)
-    for block in _blocks_forward(folder):
-        if block.rfind(holding) >= 0:
-            yield _decode_block(decoder, block)
-
-
-def _decode_block(decoder: msgspec.json.Decoder[Any], block: bytes) -> list[Any]:
+def _decode_block(block: bytes) -> list[Record]:
+    """Most blocks hold no notice and no damage, and are decoded in one call."""
     with suppress(ValueError):
-        return decoder.decode_lines(block)
-    records = []
-    for line in block.split(b"\n"):
-        with suppress(ValueError):
-            records.append(decoder.decode(line))
-    return records
+        records: list[Record] = _runs_decoder.decode_lines(block)
+        if len(records) == block.count(b"\n"):  # it also takes two records from one line
+            return records
+    return list(filter(None, map(decode_line, block.split(b"\n"))))
 
 
-def _files(folder: StateFolder, newest_first: bool) -> Iterator[BinaryIO]:
-    """The live file is opened first, so that a rotation meanwhile neither hides nor repeats it."""
-    with ExitStack() as stack:
-        live: list[BinaryIO] = []
-        with suppress(FileNotFoundError):
-            live.append(stack.enter_context(open(folder.log, "rb")))
-        paths = rotated_segments(folder)
-        yield from live if newest_first else ()
-        for path in reversed(paths) if newest_first else paths:
-            with suppress(FileNotFoundError), open(path, "rb") as file:
-                if not any(os.path.sameopenfile(file.fileno(), each.fileno()) for each in live):
-                    yield file
-        yield from () if newest_first else live
-
-
-def _blocks_forward(folder: StateFolder) -> Iterator[bytes]:
-    for file in _files(folder, newest_first=False):
-        while block := file.read(_BLOCK) + file.readline():
-            yield block
+def _blocks_forward(file: BinaryIO) -> Iterator[bytes]:
+    file.seek(0)
+    while block := file.read(_BLOCK) + file.readline():
+        yield block
 
 
 def _blocks_backward(file: BinaryIO) -> Iterator[bytes]:
@@ -99,9 +100,9 @@ def _blocks_backward(file: BinaryIO) -> Iterator[bytes]:
 class LogFollower:
     """The records appended from now on. It keeps the file open, and so reads past a rotation."""
 
-    def __init__(self, folder: StateFolder, holding: bytes) -> None:
+    def __init__(self, folder: StateFolder, naming: str) -> None:
         self._path = folder.log
-        self._holding = holding
+        self._holding = _quoted(naming)
         self._unfinished = b""
         self._descriptor = self._open()
         if self._descriptor is not None:

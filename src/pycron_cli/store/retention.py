@@ -12,6 +12,8 @@ from typing import NamedTuple
 from pycron_cli.model.records import Finish, Start, decode_line
 from pycron_cli.store.database import read_saved
 from pycron_cli.store.folder import OWN_NAME, StateFolder, StoreError
+from pycron_cli.store.index import index_path
+from pycron_cli.store.indexer import delete_orphans
 from pycron_cli.store.runlog import KEPT, rotated_segments
 from pycron_cli.system.files import replace_durably
 
@@ -41,9 +43,10 @@ def sweep(folder: StateFolder, keep_history: float, max_disk: int, now: float) -
     precious |= {state.last.run for state in states if state.last}
 
     cutoff = now - keep_history
-    used = sum(
-        _size(entry.stat()) for entry in _entries(folder.path) if OWN_NAME.fullmatch(entry.name)
-    )
+    delete_orphans(folder)
+    own = (entry for entry in _entries(folder.path) if OWN_NAME.fullmatch(entry.name))
+    sizes = {entry.path: _size(entry.stat()) for entry in own}
+    used = sum(sizes.values())
     spare = []
     for job, found in outputs.items():
         for output in found:
@@ -64,9 +67,10 @@ def sweep(folder: StateFolder, keep_history: float, max_disk: int, now: float) -
         info = os.stat(path)
         if not path.endswith(KEPT) and (info.st_mtime < cutoff or excess > 0):
             doomed.append(path)
-            excess -= _size(info)
+            excess -= _size(info) + sizes.get(index_path(path), 0)
     if doomed:
         _delete_segments(folder, doomed, precious)
+        delete_orphans(folder)
 
 
 def _trim_outputs(spare: list[tuple[int, str, list[_Output]]], excess: int) -> int:
