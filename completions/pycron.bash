@@ -17,7 +17,7 @@ _pycron() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _pycron_offer run start stop restart reload service next check simulate status top history logs why trigger pause resume cancel mute unmute test-alert init add remove edit import completion man --help --version
+        _pycron_offer run start stop restart reload service next check simulate status list top history logs why trigger pause resume cancel graph rerun backfill mute unmute test-alert init add remove edit import completion man --help --version
         return
     fi
     case ${COMP_WORDS[1]} in
@@ -95,92 +95,137 @@ _pycron() {
             *) _pycron_offer @file ;;
         esac ;;
         status) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --failing --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file @job ;;
         esac ;;
-        top) case $previous:$current in
+        list) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
             *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
-            *) _pycron_offer @file ;;
+        esac ;;
+        top) case $previous:$current in
+            --tag:*) _pycron_offer ;;
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --tag --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer @file @job ;;
         esac ;;
         history) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -n:*) _pycron_offer ;;
             --since:*) _pycron_offer ;;
             --until:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer -n --since --until --failed --stats --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
-            *) _pycron_offer @job ;;
+            *:-*) _pycron_offer --tag -n --since --until --failed --stats --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer @file @job ;;
         esac ;;
         logs) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             --run:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --run -f --follow --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --run -f --follow --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         why) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
-            why:*) _pycron_offer @job ;;
-            *) _pycron_offer @job ;;
+            *:-*) _pycron_offer --tag --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer ;;
         esac ;;
         trigger) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             --env:*) _pycron_offer ;;
             --in:*) _pycron_offer ;;
             --at:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --wait --env --in --at --local --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --wait --wait-all --env --in --at --local --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         pause) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             --for:*) _pycron_offer ;;
             --reason:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --all --for --reason --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         resume) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --all --reset --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --all --reset --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         cancel) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer @job ;;
+        esac ;;
+        graph) case $previous:$current in
+            --tag:*) _pycron_offer ;;
+            --format:*) _pycron_offer text mermaid dot ;;
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --tag --format --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer @file @job ;;
+        esac ;;
+        rerun) case $previous:$current in
+            --tag:*) _pycron_offer ;;
+            --env:*) _pycron_offer ;;
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --tag --wait --wait-all --env --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer ;;
+        esac ;;
+        backfill) case $previous:$current in
+            --from:*) _pycron_offer ;;
+            --until:*) _pycron_offer ;;
+            --tag:*) _pycron_offer ;;
+            --parallel:*) _pycron_offer ;;
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --from --until --tag --all --parallel --dry-run --wait --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         mute) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             --for:*) _pycron_offer ;;
             --reason:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --all --for --reason --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --all --for --reason --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         unmute) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --all --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --all --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         test-alert) case $previous:$current in

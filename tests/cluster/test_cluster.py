@@ -348,3 +348,22 @@ def test_a_rolling_rename_runs_no_slot_twice_and_moves_the_key(nodes, etcd):
     assert len(slots) == len(set(slots))
     until(lambda: not any("jobs/tick" in str(key) for key in etcd.contents()))
     assert any("jobs/tock" in str(key) for key in etcd.contents())
+
+
+def test_values_reruns_and_backfills_cross_nodes(nodes):
+    nodes.start("""
+        [jobs.a]
+        every = "1h"
+        command = "echo A=$PYCRON_SCHEDULED > $PYCRON_OUTPUT"
+        [jobs.b]
+        after_success = "a"
+        only_if = "true"
+        command = "echo $PYCRON_SCHEDULED $PYCRON_OUTPUT_A >> $SHARED/witness"
+    """)
+    span = ("--from", "13h", "--until", "1h")
+    nodes[0]("backfill", "a", *span, "--wait")
+    lines = [line.split() for line in nodes.witnessed()]
+    assert len(lines) == 12 and lines == sorted(lines) and all(a == b for a, b in lines)
+    assert nodes[1].json("backfill", "a", *span, "--dry-run") == []
+    nodes[2]("rerun", "b", lines[3][0], "--wait-all")
+    assert nodes.witnessed()[12].split() == lines[3]

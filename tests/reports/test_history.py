@@ -30,7 +30,7 @@ def log(tmp_path_factory):
 
 def test_selection(log):
     history, records = log
-    assert past_runs(history, Query.of("success"), 12) == records[::5000][-12:]
+    assert past_runs(history, Query(frozenset(["success"])), 12) == records[::5000][-12:]
     window = Query(since=1.8e9 + 60 * 49_990, until=1.8e9 + 60 * 50_010)
     assert (
         past_runs(history, window, 99)

@@ -30,7 +30,9 @@ def why(folder):
         Path(folder.log).write_bytes(encode_lines(records))
         subject = Subject(name, job, state, job.zone, running, False)
         instant = time and at(time if "T" in time else f"2027-01-04T{time}Z")
-        found = explain(History(folder), subject, instant, bench.now)
+        ((_, found),) = explain(
+            History(folder), lambda _: subject, subject.name, instant, bench.now
+        )
         return found.fate, " ".join(
             [*found.preface, *map(phrase, found.records), *found.remarks, found.output]
         )

@@ -5,10 +5,15 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from tests.simulation import one_machine, three_nodes
+from tests.simulation import one_machine, three_nodes, workflows
 from tests.simulation.checker import check
 
-WORLDS = {"one_machine": one_machine.World, "three_nodes": three_nodes.World}
+WORLDS = {
+    "one_machine": one_machine.World,
+    "three_nodes": three_nodes.World,
+    "workflows": workflows.OneMachine,
+    "clustered_workflows": workflows.ThreeNodes,
+}
 
 
 def run(world, seed):

@@ -17,6 +17,8 @@ def untold_troubles(history):
     for record in history.records:
         by_job[record.job].append(record)
     for records in by_job.values():
+        if not history.relived:  # lines that a full disk held back come late
+            records.sort(key=lambda record: record.ts)
         beliefs = list(_beliefs(records, told))
         for index, record in enumerate(records):
             kind = _trouble_in(record)

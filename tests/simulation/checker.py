@@ -7,6 +7,7 @@ from pycron_cli.model.notices import InternalError, RetryDropped
 from pycron_cli.model.records import Finish, Notice, Skip, Start, instant_of
 from pycron_cli.model.slots import due_time
 from tests.simulation.alerts import identity, untold_troubles
+from tests.simulation.joins import bad_joins
 
 BY_SLOT = (None, "schedule", "catch_up")
 
@@ -19,6 +20,7 @@ class Execution:
     run: object
     node: str
     at: float
+    env: dict
     is_over: bool = False
     broke: list = field(default_factory=list)  # the limits that its start went past
 
@@ -45,6 +47,8 @@ class History:
     unwatched: set = field(default_factory=set)  # records of jobs that were muted or removed
     hung: set = field(default_factory=set)  # attempts
     disorder: float = 0
+    graph: dict = field(default_factory=dict)  # job: its kind of trigger, and upstreams or period
+    graph_until: float = 0  # its slots up to then have had time to end
     unstored: dict = field(default_factory=dict)  # job: until when its schedule was not on the disk
     refused: list = field(default_factory=list)  # records that a failing disk would not take
 
@@ -85,7 +89,7 @@ class History:
     def note_idle_room(self, jobs, config):
         for job, state in map(jobs.find, jobs.names()):
             for run in state.runs_in("waiting"):
-                held = state.pause and run.trigger != "manual"
+                held = run.check or (state.pause and run.trigger != "manual")
                 if not held and not self._excesses(job, "node", config):
                     self.needless_waits.append(run.id)
 
@@ -104,7 +108,16 @@ class History:
 
 
 def check(history):
-    checks = (_never_twice, _slots, _runs, _results, _promptness, _reloads, untold_troubles)
+    checks = (
+        _never_twice,
+        _slots,
+        _runs,
+        _results,
+        _promptness,
+        _reloads,
+        untold_troubles,
+        bad_joins,
+    )
     return [fault for each in checks for fault in each(history)]
 
 
@@ -153,7 +166,7 @@ def _refused_slots(history):
     """The disk would not take their records, so the next scheduler could only guess at them."""
     slots = defaultdict(set)
     for record in history.refused:
-        if isinstance(record, Skip):
+        if isinstance(record, Skip) and record.trigger in BY_SLOT:
             slots[record.job].update(_covered(record, history))
         elif not isinstance(record, Notice):
             slots[record.job].add(instant_of(record.scheduled))
@@ -207,8 +220,10 @@ def _results(history):
     finishes = [r for r in history.records + history.refused if isinstance(r, Finish)]
     real = {_key(each) for each in finishes if each.outcome != "unknown"}
     for finish in finishes:
-        if finish.outcome in ("success", "failed") and _key(finish) not in ran:
+        if finish.outcome in ("success", "failed") and _key(finish) not in ran and not finish.check:
             yield f"{_key(finish)} has a result, but never ran"
+        if "lost track" in (finish.detail or "") and finish.started == finish.ts:
+            yield f"{_key(finish)} was given up as it started"
         if finish.outcome == "error" and _key(finish) in ran:
             yield f"{_key(finish)} ran, but is said not to have started"
     if not history.keepers_lost:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pycron_cli.engine import Engine
 from pycron_cli.model import events
-from pycron_cli.model.exits import Exit
+from pycron_cli.model.exits import CHECK, Exit
 from pycron_cli.model.records import decode_line
 from pycron_cli.model.state import Run
 from pycron_cli.processes import protocol
@@ -265,9 +265,9 @@ class Machine:
         if not (keeper and keeper.is_alive):
             return
         match message:
-            case protocol.Spawn(gate, _, terms):
+            case protocol.Spawn(gate, command, terms):
                 child = protocol.Child(next(self.pids), 0, f"boot{self.boot}", None)
-                keeper.gates[gate] = (terms, child)
+                keeper.gates[gate] = (terms, child, dict(command.env))
                 self.inbox.append((name, protocol.Spawned(gate, child)))
             case protocol.Open(gates):
                 for gate in gates:
@@ -279,23 +279,28 @@ class Machine:
                 if kept.child.pid not in self.processes:
                     self.report(name, kept, Exit(started=kept.started, detail="lost"))
             case protocol.End(key, why):
-                self.end(keeper.attempts[key], "cancelled", why, self.rng.choice([0, 3]))
+                if key in keeper.attempts:
+                    self.end(keeper.attempts[key], "cancelled", why, self.rng.choice([0, 3]))
             case protocol.Forget(keys):
                 for key in keys:
                     if key in keeper.attempts and keeper.attempts[key].exit:
                         del keeper.attempts[key]
 
-    def execute(self, name, terms, child):
+    def execute(self, name, terms, child, env):
         keeper, world = self.keepers[name], self.world
         keeper.attempts[terms.key] = kept = protocol.Kept(terms, child, world.now, world.uptime)
         if terms.fenced and world.uptime >= keeper.fence:
             self.report(name, kept, Exit(error="fenced off"))
             return
         job, run = self.jobs[terms.job], msgspec.json.decode(terms.label, type=Run)
-        execution = Execution(job, run, self.name, world.now)
-        world.executed(execution)
-        duration = world.duration()
-        self.plan(child.pid, execution, duration, Exit(world.now, duration, self.exit_code()))
+        execution = Execution(job, run, self.name, world.now, env)
+        if terms.attempt == CHECK:
+            duration, code = world.duration() / 100, self.rng.choice([0, 0, 0, 0, 1, 2])
+        else:
+            world.executed(execution)
+            duration, code = world.duration(), self.exit_code()
+        values = ((job.name, str(run.scheduled)),) * job.has_followers
+        self.plan(child.pid, execution, duration, Exit(world.now, duration, code, values=values))
 
     def exit_code(self):
         return self.rng.choice([0, 0, 1])
@@ -318,7 +323,7 @@ class Machine:
                 execution.is_over = True
                 for name, keeper in self.keepers.items():
                     kept = keeper.attempts.get(execution.run.key)
-                    if keeper.is_alive and kept and not kept.exit:
+                    if keeper.is_alive and kept and kept.child.pid == pid and not kept.exit:
                         self.report(name, kept, end)
 
     def report(self, name, kept, end):

@@ -242,6 +242,9 @@ class World:
         if rng.random() < 0.3:
             self.config = self.edit_jobfile()
 
+    def come_to_rest(self):
+        """For a world whose checks need every run to have had its followers."""
+
     def wind_up(self):
         """Remove every job, which must leave nothing unsettled."""
         machine = self.machine
@@ -249,6 +252,7 @@ class World:
         machine.tries_to_fail = 0
         if not machine.scheduler:
             self.start()
+        self.come_to_rest()
         self.config = replace(self.config, jobs=())
         self.load()
         while machine.exits:

@@ -1,13 +1,16 @@
+from typing import get_args
+
 import pytest
 from msgspec.structs import replace
 
 from pycron_cli.cluster import ledger, session
 from pycron_cli.cluster.mirror import Mirror
-from pycron_cli.model.records import Finish, Skip, Start
+from pycron_cli.model.records import Finish, Skip, Start, TriggerName
 from pycron_cli.runtime.alerts.outbox import Outbox
 from pycron_cli.runtime.attempts.gates import Gates
 from tests.simulation import one_machine, three_nodes
 from tests.simulation.checker import check
+from tests.simulation.workflows import OneMachine, ThreeNodes
 
 FATES = {"success", "failed", "cancelled", "error", "unknown", "overlap", "missed", "paused"}
 
@@ -21,6 +24,20 @@ def test_the_promises_hold_in_a_hostile_world(world, more):
         fates |= {r.outcome for r in history.records if isinstance(r, Finish)}
         fates |= {r.reason for r in history.records if isinstance(r, Skip)}
     assert fates == FATES | more
+
+
+@pytest.mark.parametrize(("world", "seeds"), [(OneMachine, 100), (ThreeNodes, 50)])
+def test_followers_in_random_graphs_join_the_right_slots(world, seeds):
+    triggers = set()
+    for seed in range(seeds):
+        history = world(seed).live()
+        assert check(history) == [], f"seed {seed}"
+        triggers |= {each.run.trigger for each in history.executions}
+    assert triggers == set(get_args(TriggerName)) - {"start"}
+
+
+def any_success_will_do(patch):
+    patch.setattr("pycron_cli.engine.joins.covers", lambda stretches, slot: bool(stretches))
 
 
 def no_fence_on_claims(patch):
@@ -103,13 +120,19 @@ def any_setback_is_followed(patch):
         (three_nodes, receipts_hold_no_alerts, "nobody was told"),
         (one_machine, alerts_live_in_memory, "nobody was told"),
         (one_machine, no_run_is_ever_stuck, "hung"),
+        (OneMachine, any_success_will_do, "had not succeeded"),
+        (ThreeNodes, any_success_will_do, "had not succeeded"),
         (one_machine, gates_open_before_the_flush, "ran "),
         (one_machine, any_setback_is_followed, "ran twice"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, world, plant, complaint):
     plant(monkeypatch)
-    faults = (fault for seed in range(1000) for fault in check(world.World(seed).live()))
+    faults = (
+        fault
+        for seed in range(1000)
+        for fault in check(getattr(world, "World", world)(seed).live())
+    )
     assert any(complaint in fault for fault in faults)
 
 

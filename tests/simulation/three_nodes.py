@@ -29,6 +29,7 @@ from tests.support.jobfiles import config_of
 
 TIMEOUT = KEEPALIVE = 2.0
 LOST_AFTER = 6
+CLUSTER = f'[cluster]\netcd = "http://model"\nlost_after = {LOST_AFTER}\n'
 POLICIES = [
     "", 'catch_up = "all"', 'catch_up = "last"', 'overlap = "allow"', 'overlap = "queue"',
     'overlap = "replace"', 'retries = 1\nretry_delay = "1s"', 'max_late = "1s"',
@@ -235,8 +236,7 @@ class World:
             f'{rng.choice(POLICIES)}\npool = "{rng.choice(["", "p", "p"])}"\n'
             for n in range(3)
         )
-        cluster = f'[cluster]\netcd = "http://model"\nlost_after = {LOST_AFTER}\n'
-        self.text = f"{NOTIFY}[pools]\np = 1\n{cluster}{jobs}"
+        self.text = f"{NOTIFY}[pools]\np = 1\n{CLUSTER}{jobs}"
         self.config = config_of(self.text)
         self.nodes = [Node(self, f"n{index}") for index in range(3)]
 
@@ -359,8 +359,12 @@ class World:
             self.run_for(1)
         self.run_for(3)
 
+    def come_to_rest(self):
+        """For a world whose checks need every run to have had its followers."""
+
     def wind_up(self):
         self.calm_down()
+        self.come_to_rest()
         last = self.now
         self.run_for(7)
         for node in self.nodes:
@@ -376,7 +380,7 @@ class World:
         history.records = [as_first_named(decode_line(line)) for line in lines.elements()]
         history.records.sort(key=lambda record: record.ts)
         history.disorder = 60
-        for job in self.config.jobs:
+        for job in (each for each in self.config.jobs if each.timetable):
             slots = [
                 instant_of(each)
                 for r in history.records

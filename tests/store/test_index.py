@@ -221,7 +221,7 @@ def test_a_damaged_time_is_in_no_span_of_time(folder):
     segment_path(folder, 0).write_bytes(encode_lines(records))
     for _ in range(2):
         assert past_runs(History(folder), Query(since=0), 9) == records[1:]
-        assert past_runs(History(folder), Query.of("a"), 9) == records
+        assert past_runs(History(folder), Query(frozenset(["a"])), 9) == records
         update_indexes(folder)
 
 

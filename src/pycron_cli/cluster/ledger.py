@@ -16,7 +16,7 @@ from pycron_cli.cluster.claims import Claim, ClaimQueue, Proposal
 from pycron_cli.cluster.errors import EtcdError
 from pycron_cli.cluster.keyspace import Member, Receipt, SharedJob, decode_job
 from pycron_cli.cluster.mirror import Mirror
-from pycron_cli.cluster.restore import for_own_disk, frozen, lost_receipts, merged
+from pycron_cli.cluster.restore import for_own_disk, frozen, lost_receipts, merged, only_the_past
 from pycron_cli.cluster.session import Verdicts
 from pycron_cli.cluster.wire import Pair
 from pycron_cli.model import events, notices
@@ -228,7 +228,7 @@ class ClusterLedger:
         del self._in_flight[change.name]
         if accepted:
             self._note_logged(change.name, proposal.receipt.token, proposal.receipt.lines)
-            self._facts.save("job", change.name, replace(change.state, runs=(), backlog=()))
+            self._facts.save("job", change.name, only_the_past(change.state))
             self._settled.events.append(events.Accepted(change))
             effects = list(change.effects)
             for launch in [each for each in effects if isinstance(each, Launch)]:

@@ -9,7 +9,7 @@ import math
 from msgspec.structs import replace
 
 from pycron_cli.cluster.keyspace import RECEIPT_KEPT, Receipt, SharedJob
-from pycron_cli.model.state import JobState, Run
+from pycron_cli.model.state import JobState, Pending, Run
 
 # Another node may know more. This is longer than a lease, for which its old key keeps it out.
 FROZEN_FOR = 20.0
@@ -34,7 +34,9 @@ def merged(found: SharedJob, known: SharedJob, now: float) -> SharedJob:
         for node, receipt in found.receipts.items()
         if node not in known.receipts or receipt.at >= known.receipts[node].at
     }
-    state = replace(state, runs=tuple(map(replace, state.runs)))
+    state = replace(
+        state, runs=tuple(map(replace, state.runs)), pending=tuple(map(replace, state.pending))
+    )
     return frozen(replace(found, state=state, receipts=receipts), now)
 
 
@@ -46,7 +48,21 @@ def for_own_disk(job: SharedJob) -> SharedJob:
     """Without a request's variables, and so without the unstarted runs that need them."""
     runs = (replace(run, env=()) for run in job.state.runs if run.phase == "running" or not run.env)
     receipts = {node: replace(each, earlier=()) for node, each in job.receipts.items()}
-    return replace(job, state=replace(job.state, runs=tuple(runs)), receipts=receipts)
+    state = replace(
+        job.state,
+        runs=tuple(runs),
+        pending=tuple(each for each in job.state.pending if not each.env),
+        feed=tuple(each for each in job.state.feed if not each.env),
+        tokens=tuple(each for each in job.state.tokens if not each.env),
+    )
+    return replace(job, state=state, receipts=receipts)
+
+
+def only_the_past(state: JobState) -> JobState:
+    """For reports on a node whose scheduler is down. It holds nothing that could be run."""
+    return replace(
+        state, runs=(), backlog=(), pending=(), backfill=None, feed=(), tokens=(), values=()
+    )
 
 
 def _common_state(found: JobState, known: JobState, known_at: float) -> JobState:
@@ -56,6 +72,8 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
 
     def cannot_repeat(run: Run) -> bool:
         unheard_of = run.trigger in ("schedule", "catch_up") and _is_unrun(run.scheduled, found)
+        unheard_of |= run.trigger.startswith("after_") and run.scheduled not in found.joined
+        unheard_of |= any(each.id == run.id for each in found.pending)
         return run.phase == "running" or run.key in unstarted or unheard_of
 
     def has_ended(run: Run) -> bool:
@@ -68,6 +86,14 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
     further = max(found, known, key=lambda state: state.cursor)
     later = max(found, known, key=lambda state: state.last.ended if state.last else 0)
     marks = dict(known.marks_seen)
+    # Of two states that have read different amounts, the one that has read more has done more.
+    reader = max(known, found, key=lambda state: sum(mark for _, mark in state.marks_seen))
+    other = found if reader is known else known
+
+    def is_unbegun(pending: Pending) -> bool:
+        is_news = not pending.repeats and pending.slot not in other.joined
+        return is_news or any(each.id == pending.id for each in other.pending)
+
     return replace(
         later,
         schedule_key=further.schedule_key,
@@ -77,6 +103,9 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         backlog=tuple(
             slot for slot in further.backlog if _is_unrun(slot, found) and _is_unrun(slot, known)
         ),
+        pending=tuple(each for each in reader.pending if is_unbegun(each) and each.id not in runs),
+        joined=reader.joined,
+        backfill=found.backfill and known.backfill and later.backfill,
         pause=found.pause or known.pause,
         mute=known.mute,
         marks_seen=tuple((name, max(mark, marks.get(name, 0))) for name, mark in found.marks_seen),

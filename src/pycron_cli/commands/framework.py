@@ -21,6 +21,9 @@ from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, Re
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.store.folder import StoreError
 
+# In the wrong folder, these must not start or add to some other jobfile.
+_FOR_A_FILE_AT_HAND = ("run", "start", "init", "add", "import")
+
 
 def _untyped(params: list[Parameter]) -> list[Parameter]:
     """Every value is a flag, or text that we read ourselves.
@@ -118,25 +121,26 @@ def build_group(summary: str, commands: list[tuple[str, str, Callable[..., None]
             help="\n\n".join(paragraphs),
             epilog=f"Example: {examples}",
             rich_help_panel=panel,
-        )(_with_location(function))
+        )(_with_location(name, function))
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     return group
 
 
-def _with_location(function: Callable[..., None]) -> Callable[..., None]:
+def _with_location(name: str, function: Callable[..., None]) -> Callable[..., None]:
     """Its `location` becomes the options that name a jobfile. It may respell one of them."""
     own = dict(inspect.signature(function).parameters)
     del own["location"]
     common = inspect.signature(Location).parameters
 
     def command(**values: Any) -> None:
-        location = Location(**{name: values[name] for name in common})
-        function(location, **{name: values[name] for name in own})
+        location = Location(**{key: values[key] for key in common})
+        location.may_look_further = name not in _FOR_A_FILE_AT_HAND
+        function(location, **{key: values[key] for key in own})
 
-    parameters = own | {name: each for name, each in common.items() if name not in own}
+    parameters = own | {key: each for key, each in common.items() if key not in own}
     command.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    command.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+    command.__annotations__ = {key: each.annotation for key, each in parameters.items()}
     return command
 
 

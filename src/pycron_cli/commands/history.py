@@ -5,10 +5,11 @@ import time
 from itertools import chain, islice
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json
+from pycron_cli.commands.selection import FileOrJobs, Tags, chosen
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
@@ -20,7 +21,8 @@ from pycron_cli.reports.statistics import statistics
 
 def history_command(
     location: Location,
-    job: Annotated[str | None, Argument(metavar="[JOB]", help="Only this job.")] = None,
+    words: FileOrJobs = None,
+    tags: Tags = None,
     count: Annotated[
         str | None, Option("-n", metavar="N", help="How many: 20, or all from --since.")
     ] = None,
@@ -36,11 +38,12 @@ def history_command(
 
     Example: pycron history backup --failed --since 7d
     """
-    if job and ("." in job or "/" in job):  # no job has such a name
-        job, location = None, location.at(job)
-    now = time.time()
+    words, now = words or [], time.time()
+    if words and ("." in words[0] or "/" in words[0]):  # no job has such a name
+        words, location = words[1:], location.at(words[0])
+    jobs = frozenset(chosen(location, words, tags)) or None
     query = Query(
-        Query.of(job).jobs,
+        jobs,
         read_time("--since", since, machine_zone(), now, "ago") if since else -math.inf,
         read_time("--until", until, machine_zone(), now, "ago") if until else math.inf,
         failed,
@@ -58,7 +61,7 @@ def history_command(
             print_json(chain(first, records))
         else:
             say_lines(history_table(chain(first, records)))
-    if job and not found:
+    for job in sorted(jobs) if jobs and not found else ():
         location.check_known(job)
     if not (found or json):
-        aside("No runs match." if query != Query.of(job) else "No runs yet.")
+        aside("No runs match." if query != Query(jobs) else "No runs yet.")

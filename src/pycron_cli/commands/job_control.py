@@ -8,16 +8,17 @@ from typer import Argument, Option
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json
+from pycron_cli.commands.selection import Jobs, Tags, chosen, required
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile.values import duration_from
 from pycron_cli.model.control import Affected, Cancel, Mute, Pause, Request, Resume, Unmute
+from pycron_cli.model.events import NOTHING_TO_CANCEL
 from pycron_cli.model.text import plural
 from pycron_cli.render.terminal import print_json, say
-from pycron_cli.runtime.control.client import ask
+from pycron_cli.runtime.control.client import RequestError, ask
 from pycron_cli.schedule.spans import format_span
 from pycron_cli.system.accounts import login_variables
 
-Jobs = Annotated[list[str] | None, Argument(metavar="[JOB]...", help="The jobs' names.")]
 All = Annotated[bool, Option("--all", help="Every job.")]
 
 Length = Annotated[str | None, Option("--for", metavar="SPAN", help="End it after this long.")]
@@ -31,6 +32,7 @@ _MOST_NAMED = 10
 def pause_command(
     location: Location,
     jobs: Jobs = None,
+    tags: Tags = None,
     every_job: All = False,
     length: Length = None,
     reason: Reason = None,
@@ -43,12 +45,13 @@ def pause_command(
 
     Example: pycron pause backup --for 2h
     """
-    _hold(location, Pause, _chosen(jobs, every_job), length, reason, json)
+    _hold(location, Pause, _chosen(location, jobs, tags, every_job), length, reason, json)
 
 
 def mute_command(
     location: Location,
     jobs: Jobs = None,
+    tags: Tags = None,
     every_job: All = False,
     length: Length = None,
     reason: Reason = None,
@@ -60,12 +63,13 @@ def mute_command(
 
     Example: pycron mute backup --for 2h --reason "the NAS is being replaced"
     """
-    _hold(location, Mute, _chosen(jobs, every_job), length, reason, json)
+    _hold(location, Mute, _chosen(location, jobs, tags, every_job), length, reason, json)
 
 
 def unmute_command(
     location: Location,
     jobs: Jobs = None,
+    tags: Tags = None,
     every_job: All = False,
     json: Json = False,
 ) -> None:
@@ -73,13 +77,14 @@ def unmute_command(
 
     Example: pycron unmute --all
     """
-    affected = _ask(location, Unmute(_chosen(jobs, every_job)))
+    affected = _ask(location, Unmute(_chosen(location, jobs, tags, every_job)))
     _report("unmuted", affected, "", json)
 
 
 def resume_command(
     location: Location,
     jobs: Jobs = None,
+    tags: Tags = None,
     every_job: All = False,
     reset: Annotated[
         bool, Option("--reset", help="Also forget slots that a wrong clock settled in the future.")
@@ -92,7 +97,7 @@ def resume_command(
     """
     _report(
         "resumed",
-        _ask(location, Resume(_chosen(jobs, every_job), reset)),
+        _ask(location, Resume(_chosen(location, jobs, tags, every_job), reset)),
         "",
         json,
     )
@@ -100,21 +105,32 @@ def resume_command(
 
 def cancel_command(
     location: Location,
-    target: Annotated[
-        str, Argument(metavar="RUN|JOB", help="A run's id, or a job for all its runs.")
-    ],
+    targets: Annotated[
+        list[str] | None,
+        Argument(metavar="[RUN|JOB]...", help="A run's id, or a job for all its runs."),
+    ] = None,
+    tags: Tags = None,
     json: Json = False,
 ) -> None:
-    """End a running run, or drop a booked or waiting one.
+    """End a running run, drop a booked or waiting one, or end a backfill.
 
     Example: pycron cancel backup
     """
-    affected = _ask(location, Cancel(target))
+    affected, refusals = [], []
+    for target in required(location, targets, tags):
+        try:
+            affected += _ask(location, Cancel(target))
+        except RequestError as error:
+            refusals.append(error)
     if json:
         print_json({"job": each.job, "run": each.run, "was": each.phase} for each in affected)
     for each in () if json else affected:
-        what = f"{each.phase} run {each.run}" if each.run else "catch-up backlog"
+        what = f"{each.phase} run {each.run}" if each.run else "backlog"
         say(f"{'Ending' if each.phase == 'running' else 'Dropped'} the {what} of {each.job}.")
+    # Among many jobs, those with nothing to cancel are no failure.
+    for refusal in refusals:
+        if not (affected and NOTHING_TO_CANCEL in refusal.failure.message):
+            raise refusal
 
 
 def _hold(
@@ -132,10 +148,12 @@ def _hold(
     _report("muted" if kind is Mute else "paused", affected, detail, json)
 
 
-def _chosen(jobs: list[str] | None, every_job: bool) -> tuple[str, ...] | None:
-    if bool(jobs) == every_job:
-        raise CommandError("name some jobs, or else give --all")
-    return tuple(jobs) if jobs else None
+def _chosen(
+    location: Location, jobs: list[str] | None, tags: list[str] | None, every_job: bool
+) -> tuple[str, ...] | None:
+    if bool(jobs or tags) == every_job:
+        raise CommandError("name some jobs or give --tag, or else give --all")
+    return tuple(chosen(location, jobs, tags)) or None
 
 
 def _ask(location: Location, request: Request) -> list[Affected]:

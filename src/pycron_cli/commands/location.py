@@ -1,7 +1,7 @@
 """Which jobfile, state folder and job a command is about."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
@@ -18,7 +18,14 @@ from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
 from pycron_cli.schedule.errors import did_you_mean
 from pycron_cli.store.folder import StateFolder, StoreError
-from pycron_cli.store.identity import Identity, choosing_folder, default_folder, write_identity
+from pycron_cli.store.identity import (
+    Identity,
+    choosing_folder,
+    default_folder,
+    known_schedulers,
+    read_identity,
+    write_identity,
+)
 
 if TYPE_CHECKING:
     from pycron_cli.jobfile.load import Reading
@@ -43,6 +50,7 @@ class Location:
         self.named_file = config or os.environ.get("PYCRON_FILE")
         self._state_dir = state_dir or os.environ.get("PYCRON_STATE_DIR")
         self.system, self._unsafe = system, unsafe
+        self.may_look_further = True  # for a scheduler, when no jobfile is at hand
         self.dialect: Any = dialect and option("--dialect", dialect, keyword(*get_args(Dialect)))
 
     def at(self, file: str | None) -> "Location":
@@ -63,7 +71,22 @@ class Location:
         )
         # A scheduler whose jobfile was deleted must still be found, to be stopped.
         in_use = os.path.lexists(local.path) or usual_folder(local).is_locked()
-        return local if in_use or not os.path.exists(users.path) else users
+        if in_use or os.path.exists(users.path):
+            return local if in_use else users
+        return (self.may_look_further and self._only_scheduler()) or local
+
+    def _only_scheduler(self) -> Source | None:
+        """The state folder's own, or the one that is running, or else the only one there is."""
+        if self._state_dir:
+            identity = read_identity(self.folder)
+            return identity.source if identity else None
+        known = known_schedulers()
+        running = [identity for folder, identity in known if folder.is_locked()]
+        found = running or [identity for _, identity in known if os.path.exists(identity.path)]
+        if len(found) > 1:
+            fix = "name one with -c; `pycron list` shows them"
+            raise CommandError(f"there is no jobfile here, and {len(found)} schedulers; {fix}")
+        return found[0].source if found else None
 
     @cached_property
     def folder(self) -> StateFolder:
@@ -86,7 +109,7 @@ class Location:
         """For a scheduler that is about to start, so that other paths to its jobfile find it."""
         if not self._state_dir:
             with choosing_folder():
-                identity = Identity.of(self.source.path, name)
+                identity = Identity.of(self.source, name)
                 self.folder = default_folder(identity)
                 self.folder.create()
                 if not os.path.exists(self.folder.identity):
@@ -110,16 +133,19 @@ class Location:
 
         return History(self.used_folder())
 
-    def overview(self, job: str | None = None) -> "Overview":
+    def overview(self, among: Sequence[str] | None = None) -> "Overview":
         from pycron_cli.reports.overview import overview
 
-        return overview(self.used_folder(), self.source.path, self.config, job)
+        return overview(self.used_folder(), self.source.path, self.config, among)
+
+    @cached_property
+    def jobs(self) -> dict[str, Job]:
+        return {job.name: job for job in self.config().jobs}
 
     def job(self, name: str) -> Job:
-        jobs = {job.name: job for job in self.config().jobs}
-        if name not in jobs:
-            raise no_such_job(name, jobs)
-        return jobs[name]
+        if name not in self.jobs:
+            raise no_such_job(name, self.jobs)
+        return self.jobs[name]
 
     def known_names(self) -> list[str]:
         """From the jobfile, even a faulty one, and from the state."""
@@ -139,7 +165,7 @@ class Location:
 
 def usual_folder(source: Source) -> StateFolder:
     """The jobfile's state folder, when nobody names one."""
-    return default_folder(Identity.of(source.path, declared_name(source)))
+    return default_folder(Identity.of(source, declared_name(source)))
 
 
 def no_such_job(name: str, known: Collection[str]) -> CommandError:

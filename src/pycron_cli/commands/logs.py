@@ -7,9 +7,10 @@ from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import JobName, Json
+from pycron_cli.commands.options import Json
+from pycron_cli.commands.selection import Jobs, Tags, required
 from pycron_cli.model.phrases import phrase
-from pycron_cli.model.records import Finish
+from pycron_cli.model.records import Finish, Notice
 from pycron_cli.render.output import OutputPrinter
 from pycron_cli.render.terminal import aside
 from pycron_cli.reports.following import Follower, is_last_word
@@ -20,7 +21,8 @@ Raw = Annotated[bool, Option("--raw", help="Print the output's exact bytes, cont
 
 def logs_command(
     location: Location,
-    job: JobName,
+    jobs: Jobs = None,
+    tags: Tags = None,
     run: Annotated[
         str | None, Option("--run", metavar="ID", help="This run, not the last one.")
     ] = None,
@@ -35,23 +37,30 @@ def logs_command(
 
     Example: pycron logs backup -f
     """
-    follower, printer = Follower(location.history, job), OutputPrinter(job, raw, json)
-    attempts = attempts_of(location.history, job, run)
-    if not attempts:
-        location.check_known(job)
-        if run or not follow:
-            missing = (
-                f"has no run {run}; `pycron history {job}` lists them" if run else "has not run yet"
-            )
-            raise CommandError(f"{job} {missing}", FAILED)
+    names = required(location, jobs, tags)
+    follower, printer = Follower(location.history, names), OutputPrinter(raw, json)
+    attempts = []
+    for name in names:
+        if not (found := attempts_of(location.history, name, run)):
+            location.check_known(name)
+        attempts += found
+    if not attempts and (run or not follow):
+        missing = (
+            f"has no run {run}; `pycron history {names[0]}` lists them"
+            if run
+            else "has not run yet"
+        )
+        raise CommandError(f"{', '.join(names)} {missing}", FAILED)
     for attempt in attempts:
         if len(attempts) > 1 and not json:
-            aside(f"attempt {attempt.attempt}:")
+            aside(f"{attempt.job}, " * (len(names) > 1) + f"attempt {attempt.attempt}:")
         printed = printer.bytes_printed
         printer.show(follower.show(attempt))
         if isinstance(attempt, Finish) and printed == printer.bytes_printed and not json:
             why = "Its output has been deleted" if attempt.output_bytes else "It printed nothing"
             aside(f"Run {attempt.run} {phrase(attempt)}. {why}.")
-    if follow and not (run and is_last_word(attempts[-1])):
-        gc.enable()
-        printer.show(follower.events(run, lambda: True))
+    gc.enable()
+    if follow and not run:
+        printer.show(follower.events(lambda record: not isinstance(record, Notice), lambda: True))
+    elif follow and run and not is_last_word(attempts[-1]):
+        printer.show(follower.events_of_run(run, lambda: True))

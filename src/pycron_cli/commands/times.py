@@ -9,7 +9,8 @@ from pycron_cli.commands.errors import CommandError
 from pycron_cli.jobfile import values
 from pycron_cli.jobfile.values import Reader, T
 from pycron_cli.schedule.errors import InvalidValueError
-from pycron_cli.schedule.zone import Zone
+from pycron_cli.schedule.limits import TICK
+from pycron_cli.schedule.zone import DAY, Zone
 
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _DAY_AND_TIME = re.compile(
@@ -32,6 +33,14 @@ def read_time(name: str, text: str, zone: Zone, now: float, way: Literal["ago", 
     except ValueError:
         forms = "2027-03-01T09:00:00+01:00, 2027-03-01 09:00, 09:00, yesterday 02:30 or 2h"
         raise CommandError(f'{name}: "{text}" is not a time; write {forms}') from None
+
+
+def read_end_time(name: str, text: str, zone: Zone, now: float) -> float:
+    """A day with no time of day is taken to its end."""
+    instant = read_time(name, text, zone, now, "ago")
+    if text.strip().lower() in _DAYS or re.fullmatch(r"\s*[0-9]{4}-?[0-9]{2}-?[0-9]{2}\s*", text):
+        return zone.first_instant((zone.day_at(instant) + 1) * DAY) - TICK
+    return instant
 
 
 def _instant(text: str, zone: Zone, now: float, sign: int) -> float:

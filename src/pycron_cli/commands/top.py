@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from pycron_cli.commands.location import Location, file_or_job
-from pycron_cli.commands.options import File, Json
+from pycron_cli.commands.location import Location
+from pycron_cli.commands.options import Json
+from pycron_cli.commands.selection import FileOrJobs, Tags, file_and_jobs
 from pycron_cli.render.status import as_json
 from pycron_cli.render.terminal import print_json, say_lines, styled
 from pycron_cli.render.top import screen
@@ -23,7 +24,8 @@ _SNAPSHOT_HEIGHT = 40
 
 def top_command(
     location: Location,
-    file: File = None,
+    words: FileOrJobs = None,
+    tags: Tags = None,
     json: Json = False,
 ) -> None:
     """Watch what is running, waiting, due next and just finished.
@@ -32,17 +34,17 @@ def top_command(
 
     Example: pycron top
     """
-    location, job = file_or_job(file, location)
+    location, jobs = file_and_jobs(location, words, tags)
     location.used_folder()
     if json:
-        print_json(as_json(location.overview(job)))
+        print_json(as_json(location.overview(jobs)))
     elif sys.stdout.isatty() and sys.stdin.isatty():
-        _watch(location, job)
+        _watch(location, jobs)
     else:
-        say_lines(_screen(location, job, _SNAPSHOT_HEIGHT))
+        say_lines(_screen(location, jobs, _SNAPSHOT_HEIGHT))
 
 
-def _watch(location: Location, job: str | None) -> None:
+def _watch(location: Location, jobs: list[str] | None) -> None:
     from rich.live import Live
     from rich.text import Text
 
@@ -51,7 +53,7 @@ def _watch(location: Location, job: str | None) -> None:
         while True:
             began = time.monotonic()
             lines = [
-                *_screen(location, job, live.console.height - 2),
+                *_screen(location, jobs, live.console.height - 2),
                 "",
                 styled(("q to leave", "dim")),
             ]
@@ -74,6 +76,6 @@ def _single_keys() -> Iterator[None]:
         termios.tcsetattr(0, termios.TCSAFLUSH, before)
 
 
-def _screen(location: Location, job: str | None, height: int) -> list[str]:
-    last_runs = partial(past_runs, location.history, Query.of(job))
-    return screen(location.overview(job), last_runs, height, time.time())
+def _screen(location: Location, jobs: list[str] | None, height: int) -> list[str]:
+    last_runs = partial(past_runs, location.history, Query(frozenset(jobs) if jobs else None))
+    return screen(location.overview(jobs), last_runs, height, time.time())

@@ -1,43 +1,46 @@
 """`pycron trigger`."""
 
-import gc
-import signal
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated
+from functools import partial
+from typing import Annotated, NoReturn
 
 from typer import Exit, Option
 
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.logs import Raw
-from pycron_cli.commands.options import JobName, Json
+from pycron_cli.commands.options import Json
+from pycron_cli.commands.selection import Jobs, Tags, required
 from pycron_cli.commands.times import option, read_time
+from pycron_cli.commands.waiting import IsOurs, Waiter, exit_status
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import duration
-from pycron_cli.model.control import Affected, JobView, Status, Trigger
+from pycron_cli.model.control import Affected, JobView, Rerun, Status, Trigger
 from pycron_cli.model.job import Variables
-from pycron_cli.model.records import Finish, Record
+from pycron_cli.model.records import Record
+from pycron_cli.model.workflow import slot_fed_by
 from pycron_cli.render.output import OutputPrinter
-from pycron_cli.render.terminal import aside, print_json, say
+from pycron_cli.render.terminal import aside, complain, print_json, say
 from pycron_cli.render.times import local_time
-from pycron_cli.reports.following import Follower, is_last_word
-from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError, ask
-from pycron_cli.store.history import History
+from pycron_cli.reports.workflow import Graph
+from pycron_cli.runtime.control.client import NotRunningError, RequestError, ask
 
-_TIMED_OUT = 124  # as timeout(1) has it
-_ASK_EVERY = 2.0
+Wait = Annotated[bool, Option("--wait", help="Stream its output, and exit with its status.")]
+WaitAll = Annotated[
+    bool, Option("--wait-all", help="Wait for its followers too, and fail if any part does.")
+]
+Env = Annotated[list[str] | None, Option("--env", metavar="K=V", help="A variable for this run.")]
 
 
 def trigger_command(
     location: Location,
-    job: JobName,
-    wait: Annotated[
-        bool, Option("--wait", help="Stream its output, and exit with its status.")
-    ] = False,
-    env: Annotated[
-        list[str] | None, Option("--env", metavar="K=V", help="A variable for this run.")
-    ] = None,
+    jobs: Jobs = None,
+    tags: Tags = None,
+    wait: Wait = False,
+    wait_all: WaitAll = False,
+    env: Env = None,
     delay: Annotated[
         str | None, Option("--in", metavar="SPAN", help="Book it this long from now.")
     ] = None,
@@ -50,40 +53,89 @@ def trigger_command(
 ) -> None:
     """Run a job now, or book one run of it.
 
-    It runs even if it is paused or disabled. If overlap blocks it, the exit status is 1.
+    It runs even if it is paused or disabled. If overlap blocks it, the exit status is 1. If its
+    followers are held up by its failure, this run stands in for that slot.
 
     Example: pycron trigger backup --wait --env TARGET=offsite
     """
     if sum((delay is not None, at is not None, local)) > 1:
         raise CommandError("choose one of --in, --at and --local")
-    variables = _variables(env or [])
-    printer, due = OutputPrinter(job, raw, json), _due(delay, at)
+    if wait_all and (delay or at or local):
+        raise CommandError("--wait-all is for a run that the scheduler starts now")
+    names, variables = required(location, jobs, tags), read_variables(env)
+    printer, due = OutputPrinter(raw, json), _due(delay, at)
     if local:
-        raise Exit(_exit_status(_run_here(location, job, variables, printer)))
-    follower = Follower(History(location.folder), job)
+        raise Exit(max([exit_status(_run_here(location, n, variables, printer)) for n in names]))
     try:
-        (run,) = ask(location.folder, Trigger(job, due, variables))
+        start_runs(
+            location, [Trigger(name, due, variables) for name in names], wait, wait_all, printer
+        )
     except NotRunningError:
-        fix = f"`pycron start` starts one, and `pycron trigger {job} --local` needs none"
+        fix = f"`pycron start` starts one, and `pycron trigger {names[0]} --local` needs none"
         raise CommandError(
             f"no scheduler is running in {location.folder.path}; {fix}", NOT_RUNNING
         ) from None
-    assert isinstance(run, Affected) and run.run
-    if wait:
-        raise Exit(_exit_status(_wait(location, follower, job, run.run, printer)))
+
+
+def start_runs(
+    location: Location,
+    requests: Sequence[Trigger | Rerun],
+    wait: bool,
+    wait_all: bool,
+    printer: OutputPrinter,
+) -> NoReturn:
+    """One that is refused does not stop the others."""
+    names = [request.job for request in requests]
+    waiter = Waiter(location, names, with_followers=wait_all)
+    runs, status = [], 0
+    for request in requests:
+        try:
+            runs += [each for each in ask(location.folder, request) if isinstance(each, Affected)]
+        except RequestError as error:
+            if len(requests) == 1:
+                raise
+            complain(error.failure.message)
+            status = FAILED
+    if wait and not wait_all and len(requests) == 1:
+        raise Exit(waiter.for_run(runs[0], printer))
+    if wait or wait_all:
+        printer.show(waiter.for_chain(_slots_of(location, runs, wait_all)))
+        if waiter.failures:
+            raise CommandError(
+                f"{', '.join(sorted({job for job, _ in waiter.failures}))} failed", FAILED
+            )
+    for run in () if wait or wait_all else runs:
+        _announce(run, printer.is_json)
+    raise Exit(status)
+
+
+def _slots_of(location: Location, runs: list[Affected], with_followers: bool) -> IsOurs:
+    """A follower on another schedule has a slot of its own for the same work."""
+    slots = {run.slot for run in runs if run.slot}
+    graph = Graph(location.jobs.values())
+    for name in graph.downstream(run.job for run in runs) if with_followers else ():
+        for job in (graph.jobs[each] for each in graph.followers[name]):
+            slots |= set(filter(None, [slot_fed_by(job, graph.jobs[name], slot) for slot in slots]))
+    wanted = {round(slot, 3) for slot in slots}
+    return lambda slot, _: round(slot, 3) in wanted
+
+
+def _announce(run: Affected, json: bool) -> None:
+    zone, due = machine_zone(), run.slot if run.phase == "booked" else None
     if json:
-        booked_for = due and machine_zone().iso(due)
-        print_json([{"job": job, "run": run.run, "state": run.phase, "time": booked_for}])
-    else:
-        state = f"is booked for {local_time(machine_zone(), due)}" if due else f"is {run.phase}"
-        aside(f"{job} {state}, as run:")
-        say(run.run)
+        times = {"time": due and zone.iso(due), "slot": run.slot and zone.iso(run.slot)}
+        return print_json([{"job": run.job, "run": run.run, "state": run.phase} | times])
+    state = f"is booked for {local_time(zone, due)}" if due else f"is {run.phase}"
+    is_earlier = run.slot and not due and time.time() - run.slot > 1
+    slot = f" for its slot at {local_time(zone, run.slot)}" if run.slot and is_earlier else ""
+    aside(f"{run.job} {state}{slot}, as run:")
+    return say(run.run or "")
 
 
-def _variables(pairs: list[str]) -> Variables:
-    if bad := next((pair for pair in pairs if "=" not in pair[1:]), None):
+def read_variables(pairs: list[str] | None) -> Variables:
+    if bad := next((pair for pair in pairs or () if "=" not in pair[1:]), None):
         raise CommandError(f'--env: "{bad}" has no value; write NAME=value')
-    return tuple((name, value) for name, _, value in (pair.partition("=") for pair in pairs))
+    return tuple((name, value) for name, _, value in (each.partition("=") for each in pairs or ()))
 
 
 def _due(delay: str | None, at: str | None) -> float | None:
@@ -94,29 +146,6 @@ def _due(delay: str | None, at: str | None) -> float | None:
     if due is not None and due < now - 1:
         raise CommandError(f"--at: {local_time(machine_zone(), due)} has passed")
     return due
-
-
-def _wait(
-    location: Location, follower: Follower, job: str, run: str, printer: OutputPrinter
-) -> Record:
-    asked = time.monotonic()
-
-    def still_here() -> bool:
-        """In a cluster, a run that waits may be started by another node."""
-        nonlocal asked
-        if time.monotonic() - asked > _ASK_EVERY:
-            asked = time.monotonic()
-            with suppress(NoAnswerError, RequestError):
-                return any(view.state.find(run) for view in _views(location, job))
-        return True
-
-    gc.enable()
-    last = printer.show(follower.events(run, still_here))
-    if not (last and is_last_word(last)):
-        raise CommandError(
-            f"run {run} ended on another node; `pycron status {job}` has its result", FAILED
-        )
-    return last
 
 
 def _views(location: Location, job: str) -> list[JobView]:
@@ -142,17 +171,8 @@ def _run_here(
         job,
         variables,
         node_name(location.config()),
-        printer.write,
+        partial(printer.write, name),
         location.source.allow_unsafe_permissions,
     )
     printer.record(finish)
     return finish
-
-
-def _exit_status(last: Record) -> int:
-    if not isinstance(last, Finish):
-        return FAILED
-    if last.outcome == "failed" and last.signal:
-        return 128 + getattr(signal, last.signal, 0)
-    statuses = {"success": 0, "timeout": _TIMED_OUT, "failed": last.exit_code or FAILED}
-    return statuses.get(last.outcome, FAILED)

@@ -25,13 +25,13 @@ class Agenda:
         self._entries = entries
         self._lead = lead
         self._timers = Timers(entries)
-        self._followers: dict[str, set[str]] = {}
         self._touched: dict[str, Entry] = {}
         self._faults: dict[str, str] = {}
 
     def add(self, entry: Entry) -> None:
         for upstream in entry.job.upstreams:
-            self._followers.setdefault(upstream, set()).add(entry.job.name)
+            self._context.followers.setdefault(upstream, set()).add(entry.job.name)
+        self._context.wake_dependents(entry.job.name)
         self.touch(entry)
 
     def forget(self, name: str) -> None:
@@ -42,26 +42,23 @@ class Agenda:
         """Have the job advanced at the next decision."""
         self._touched[entry.job.name] = entry
 
-    def touch_followers(self, name: str) -> None:
-        for follower in sorted(self._followers.get(name, ())):
-            if follower in self._entries:
-                self.touch(self._entries[follower])
-
     def next_wake(self) -> float:
-        return math.inf if self.stopping else self._timers.soonest()
+        if self.stopping:
+            return math.inf
+        return 0.0 if self._context.to_advance else self._timers.soonest()
 
     def settle(self, now: float) -> None:
         """Advance every job that needs it, and start each run that there is room for."""
         for entry in self._timers.expire(now):
             self.touch(entry)
-        touched, self._touched = self._touched, {}
-        for entry in touched.values():
-            self.advance(entry, now)
+        while touched := self._take_touched():
+            for entry in touched:
+                self.advance(entry, now)
         for entry, run in () if self.stopping else self.queue.admissions():
             try:
                 entry.start(run, now)
-                if run.attempt == 1 and entry.job.upstreams:
-                    entry.note_marks(self._entries)
+                if entry.state.pending:  # the next may have been waiting only for this start
+                    self._context.to_advance.add(entry.job.name)
                 self._set_timer(entry, now)
             except Exception as error:
                 self._contain(entry, error, now)
@@ -70,11 +67,18 @@ class Agenda:
     def advance(self, entry: Entry, now: float) -> None:
         try:
             if not (entry.held or self.stopping):
-                entry.advance(now, self._entries)
+                entry.advance(now)
             self._set_timer(entry, now)
         except Exception as error:
             self._contain(entry, error, now)
         self.queue.update(entry)
+
+    def _take_touched(self) -> list[Entry]:
+        woken, self._context.to_advance = self._context.to_advance, set()
+        for entry in filter(None, map(self._entries.get, sorted(woken))):
+            self.touch(entry)
+        touched, self._touched = self._touched, {}
+        return list(touched.values())
 
     def _contain(self, entry: Entry, error: Exception, now: float) -> None:
         """A fault of ours in one job must not stop the others. It is tried again later."""
@@ -97,6 +101,7 @@ class Agenda:
                 self._timers.set(entry, wake + deference)
                 return
         unprepared = wake == entry.due < math.inf and not (entry.next_id or entry.state.pause)
+        unprepared &= not (entry.job.only_if or entry.job.wait_for)
         if self._lead and unprepared:
             if wake - self._lead > now:
                 wake -= self._lead

@@ -2,7 +2,7 @@
 
 import math
 from binascii import crc32
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from pycron_cli.model.effects import Effect
 from pycron_cli.model.job import Job
@@ -29,7 +29,31 @@ class Context:
         self.changed: dict[str, tuple[Effect, ...]] = {}
         self.effects: list[Effect] = []  # those that depend on no change
         self.own_attempts: set[str] = set()  # by key: those found here, or claimed by this node
+        self.checking: set[str] = set()  # the runs whose conditions this node is testing
+        self.jobs: Mapping[str, Subject] = {}
+        self.followers: dict[str, set[str]] = {}
+        self.waiters: dict[str, set[str]] = {}  # by job, those further off that wait for it
+        self.to_advance: set[str] = set()
         self._absence: tuple[float, float, MissCause] = (0.0, 0.0, "late")
+
+    def find(self, name: str) -> tuple[Job, JobState] | None:
+        subject = self.jobs.get(name)
+        return (subject.job, subject.state) if subject else None
+
+    def is_unsure(self, name: str) -> bool:
+        """Whether the cluster has yet to agree to the job's state, so that none may act on it."""
+        subject = self.jobs.get(name)
+        return subject is not None and subject.shared and (subject.held or name in self.changed)
+
+    def followers_of(self, name: str) -> "list[Subject]":
+        found = filter(None, map(self.jobs.get, sorted(self.followers.get(name, ()))))
+        return [each for each in found if each.job.enabled and name in each.job.upstreams]
+
+    def wait_for(self, name: str, waiter: str) -> None:
+        self.waiters.setdefault(name, set()).add(waiter)
+
+    def wake_dependents(self, name: str) -> None:
+        self.to_advance.update(self.followers.get(name, ()), self.waiters.pop(name, ()))
 
     def was_absent(self, start: float, end: float, cause: MissCause) -> None:
         self._absence = (start, end, cause)
@@ -61,12 +85,14 @@ def _scrambled(bits: int) -> int:
 class Subject:
     """One job with its state, and the way to say that the state has changed."""
 
-    __slots__ = ("context", "job", "state")
+    __slots__ = ("context", "held", "job", "shared", "state")
 
     def __init__(self, context: Context, job: Job, state: JobState) -> None:
         self.context = context
         self.job = job
         self.state = state
+        self.shared = False  # with the cluster
+        self.held = False  # no decisions: its state is in the cluster's hands
 
     def changed(self, *effects: Effect) -> None:
         changed, name = self.context.changed, self.job.name

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pycron_cli.engine.agenda import Agenda
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.cursor import FAR
+from pycron_cli.engine.endings import migrate
 from pycron_cli.engine.entry import Entry
 from pycron_cli.engine.job_events import Unconfirmed, apply
 from pycron_cli.engine.recovery import doubt_all_until, take_as_started
@@ -25,7 +26,7 @@ from pycron_cli.model.effects import (
     Release,
 )
 from pycron_cli.model.events import Event, JobEvent, Requested
-from pycron_cli.model.exits import attempt_key
+from pycron_cli.model.exits import CHECK, attempt_key
 from pycron_cli.model.phrases import clock_behind_phrase
 from pycron_cli.model.records import Start, notice
 from pycron_cli.model.schedules import StoredSchedule
@@ -47,6 +48,7 @@ class Engine:
         """`seed` fixes the jitter, and `lead` is how long before a slot to ask for a `Prepare`."""
         self._context = Context(node, seed, boot, new_id)
         self._entries: dict[str, Entry] = {}
+        self._context.jobs = self._entries
         self._agenda = Agenda(self._context, self._entries, lead)
         self._unconfirmed = Unconfirmed()
         self._roster = Roster(self._context, self._entries, self._agenda, clustered)
@@ -115,7 +117,9 @@ class Engine:
     def _change(self, name: str, effects: tuple[Effect, ...]) -> Change:
         entry = self._entries[name]
         entry.held = entry.shared
-        launches = entry.job.pool and any(isinstance(effect, Launch) for effect in effects)
+        launches = entry.job.pool and any(
+            isinstance(each, Launch) and each.job.pool for each in effects
+        )
         return Change(
             name, entry.state, effects, entry.shared, entry.job.pool if launches else None
         )
@@ -173,6 +177,9 @@ class Engine:
 
     def _recover(self, event: events.RunFound, now: float) -> None:
         name, run = self._name_now(event.job, event.run.id), event.run
+        if run.attempt == CHECK:
+            self._context.effects += End(run.id, "it is tested anew"), Release(run.id, CHECK)
+            return
         if name not in self._entries:
             self._roster.remove(events.JobRemoved(name), now)
         entry = self._entries[name]
@@ -187,6 +194,8 @@ class Engine:
     def _end_attempt(self, event: events.AttemptEnded, now: float) -> None:
         """The record is this node's to write, whatever a cluster then makes of it."""
         entry = self._roster.find(event.job, event.run.id)
+        if entry and event.run.attempt == CHECK and event.run.id in self._context.checking:
+            self._submit(events.CheckEnded(entry.job.name, event.run.id, event.exit), now)
         if entry and entry.is_running(event.run):
             finish = entry.report(event.run, event.exit, now)
             if finish.job != event.job:  # its start and its output are under the former name
@@ -194,9 +203,9 @@ class Engine:
             self._context.effects.append(finish)
             ended = min(event.exit.ended or now, now)
             if entry.shared:
-                self._context.effects.append(Conclude(finish, ended))
+                self._context.effects.append(Conclude(finish, ended, event.exit.values))
             else:
-                self._submit(events.FinishLogged(event.job, finish, ended), now)
+                self._submit(events.FinishLogged(event.job, finish, ended, event.exit.values), now)
         else:
             self._context.effects.append(Release(event.run.id, event.run.attempt))
 
@@ -229,9 +238,9 @@ class Engine:
     def _apply(self, entry: Entry, submitted: JobEvent | Requested, now: float) -> bool:
         event = submitted.event if isinstance(submitted, Requested) else submitted
         self._agenda.touch(entry)
-        if isinstance(event, events.FinishLogged):  # a run that has ended must not block a slot
-            self._agenda.touch_followers(entry.job.name)
-        elif entry.wake <= now or entry.aimed_from is None or entry.shared:
+        # A run that has ended must not block a slot.
+        is_an_end = isinstance(event, events.FinishLogged | events.CheckEnded)
+        if not is_an_end and (entry.wake <= now or entry.aimed_from is None or entry.shared):
             self._agenda.advance(entry, now)  # what fell due before the event comes first
         refusal = apply(entry, event, now)
         answers = [Answer(submitted.ticket, refusal)] if isinstance(submitted, Requested) else []
@@ -260,11 +269,13 @@ class Engine:
         # A job that etcd does not know has missed nothing, but a pause of it holds.
         remembered = JobState(cursor=max(now, entry.state.cursor), pause=entry.state.pause)
         entry.state = event.state or remembered
+        migrate(entry.job, entry.state)
         entry.held = event.held
         entry.published |= entry.state.schedule_key == entry.key
         self._agenda.queue.update(entry)
         self._agenda.touch(entry)
-        self._agenda.touch_followers(name)
+        self._context.wake_dependents(name)
+        self._context.to_advance.update(entry.job.upstreams)  # so that they trim their feeds
         self._repeat_endings(entry)
         if not event.held:
             if event.repaired:

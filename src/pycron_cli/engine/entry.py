@@ -1,19 +1,23 @@
 """One job through time: everything that falls due for it, and when the next thing will."""
 
 import math
-from collections.abc import Mapping
 
 from pycron_cli.engine.alerting import check_deadlines
+from pycron_cli.engine.conditions import next_check, start_checks
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.cursor import EARLIEST, FAR, follow_zone, pass_settled, rewind
+from pycron_cli.engine.endings import migrate, trim_feed
+from pycron_cli.engine.feeds import read_feeds
 from pycron_cli.engine.lost_runs import given_up_at, settle_lost_runs
+from pycron_cli.engine.pending import drop, settle_pending
+from pycron_cli.engine.repeats import advance_backfill, end_backfill
 from pycron_cli.engine.slots import Slots
 from pycron_cli.model.job import Job
 from pycron_cli.model.notices import BootAwaited
-from pycron_cli.model.records import TriggerName, notice
+from pycron_cli.model.records import notice
 from pycron_cli.model.slots import whole_milliseconds
 from pycron_cli.model.state import Hold, JobState, Run
-from pycron_cli.model.triggers import FixedDelay
+from pycron_cli.model.triggers import After, FixedDelay
 from pycron_cli.schedule.timetable import Timetable
 
 
@@ -24,7 +28,7 @@ class Entry(Slots):
     """
 
     __slots__ = (
-        "earlier", "held", "key", "order", "places", "published", "removed", "shared", "wake",
+        "earlier", "key", "order", "places", "published", "removed", "wake",
     )  # fmt: skip
 
     def __init__(
@@ -32,8 +36,9 @@ class Entry(Slots):
     ) -> None:
         super().__init__(context, job, state, now)
         self.shared = shared
-        self.held = shared  # no decisions: its state is in the cluster's hands
+        self.held = shared
         self.removed = False
+        migrate(job, state)
         self.order = 0
         self.key = job.schedule_key
         self.earlier: tuple[int, Timetable] | None = None  # its last schedule, and the key of that
@@ -59,7 +64,7 @@ class Entry(Slots):
             self.loaded = now
         self.job, self.aimed_from, self.next_id = job, None, None
 
-    def advance(self, now: float, entries: Mapping[str, "Entry"]) -> None:
+    def advance(self, now: float) -> None:
         state, clock = self.state, min(now, self.context.horizon)
         if state.frozen_until and now < state.frozen_until:
             return
@@ -68,22 +73,36 @@ class Entry(Slots):
         self._check_cursor(now)
         is_clock_unset = now < EARLIEST <= state.cursor  # so who knows what has been missed
         if (state.schedule_key != self.key or not self.key) and not is_clock_unset:
-            self._align(now, entries)
+            self._align(now)
         if self.shared:
             settle_lost_runs(self, now)
         if state.pause and state.pause.until is not None and state.pause.until <= clock:
             self._settle_slots(state.pause.until, now)
             self.set_pause(None)
         self._settle_slots(clock, now)
-        if self.job.upstreams and self.job.enabled:
-            self._follow_successes(now, entries)
         if state.runs:
             self._promote(clock, now)
         if state.backlog:
             self._catch_up(now)
+        self._advance_workflow(now)
         self._aim()
         self.note_offset(self.job.timetable)
         check_deadlines(self, now)
+
+    def _advance_workflow(self, now: float) -> None:
+        job, state = self.job, self.state
+        if isinstance(job.trigger, After) and job.enabled:
+            read_feeds(self, job.trigger, now)
+        while state.pending or state.backfill:
+            before = state.pending, state.backfill
+            advance_backfill(self, now)
+            settle_pending(self, now)
+            if (state.pending, state.backfill) == before:
+                break
+        if state.feed:
+            trim_feed(self)
+        if any(run.check for run in state.runs):
+            start_checks(self, now)
 
     def next_event(self) -> float:
         state = self.state
@@ -98,6 +117,8 @@ class Entry(Slots):
                 soonest = min(soonest, run.due)
             elif self.shared and run.phase == "running":
                 soonest = min(soonest, given_up_at(self, run))
+            elif run.check:
+                soonest = min(soonest, next_check(self, run))
         return soonest
 
     def start_with_scheduler(self, now: float) -> None:
@@ -107,7 +128,7 @@ class Entry(Slots):
         is_new, is_new_boot = state.boot is None, job.on_boot and state.boot != context.boot
         state.boot = context.boot if job.on_boot else None
         if job.on_start or (is_new_boot and (context.is_boot or not is_new)):
-            self._occasion("start", now)
+            self._start_now(now)
         elif is_new_boot:  # cron, or whatever had the job before, has run it in this boot
             self.changed(notice(now, BootAwaited(job.name)))
 
@@ -155,12 +176,6 @@ class Entry(Slots):
         self.note_offset(self.job.timetable)
         self.changed()
 
-    def note_marks(self, entries: Mapping[str, "Entry"], floor: float = 0.0) -> None:
-        seen = dict(self.state.marks_seen)
-        self.state.marks_seen = tuple(
-            (name, max(_mark(entries, name), seen.get(name, floor))) for name in self.job.upstreams
-        )
-
     def note_offset(self, timetable: Timetable | None) -> None:
         state = self.state
         state.offset = (
@@ -184,7 +199,7 @@ class Entry(Slots):
         if timetable and state.schedule_key == self.key:
             follow_zone(state, timetable.zone)
 
-    def _align(self, now: float, entries: Mapping[str, "Entry"]) -> None:
+    def _align(self, now: float) -> None:
         """Bring a state that was made under another schedule into line with this one."""
         state = self.state
         newly = state.schedule_key != self.key and not self.published
@@ -197,12 +212,16 @@ class Entry(Slots):
             self._move_cursor_to_new_schedule(now)
         state.schedule_key = self.key
         if self.key:
-            self.note_marks(entries, floor=self.loaded)
             return
         why = "the job was removed" if self.removed else "the job was disabled"
         for run in state.runs_in("booked", "waiting", "retrying"):
-            if newly or self.removed or run.trigger != "manual":
+            if newly or self.removed or run.trigger not in ("manual", "rerun"):
                 self.cancel(run, why, now)
+        for pending in state.pending:
+            if newly or self.removed or not pending.is_asked_for or pending.trigger == "backfill":
+                drop(self, pending, now, "rescheduled")
+        end_backfill(self, now, why)
+        state.marks_seen = state.tokens = ()
         self.drop_backlog(len(state.backlog), now, "rescheduled")
 
     def _move_cursor_to_new_schedule(self, now: float) -> None:
@@ -227,21 +246,15 @@ class Entry(Slots):
         state.catch_up_at = None
         self.earlier = self.earlier if self.shared else None
 
-    def _occasion(self, trigger: TriggerName, now: float) -> None:
-        """A slot that an event makes, not the calendar."""
-        slot = whole_milliseconds(now)
+    def _start_now(self, now: float) -> None:
+        slot, node = whole_milliseconds(now), self.context.node if self.shared else None
+        run = Run(self.context.new_id(), "start", slot, slot, "waiting", node=node, on_slot=False)
         if self.job.limits.next_allowed(slot, self.job.zone) != slot:
             self.changed()
         elif self.state.pause:
-            self.skip("paused", slot, now, trigger=trigger)
+            self.skip("paused", slot, now, source=run)
         else:
-            node = self.context.node if self.shared and trigger == "start" else None
-            self.admit(Run(self.context.new_id(), trigger, slot, slot, "waiting", node=node), now)
-
-    def _follow_successes(self, now: float, entries: Mapping[str, "Entry"]) -> None:
-        if all(_mark(entries, name) > seen for name, seen in self.state.marks_seen):
-            self.note_marks(entries)
-            self._occasion("after_success", now)
+            self.admit(run, now)
 
     def _promote(self, clock: float, now: float) -> None:
         for run in sorted(self.state.runs_in("booked", "retrying"), key=lambda run: run.due):
@@ -255,8 +268,6 @@ class Entry(Slots):
                 self.changed()
 
     def _retry_has_room(self, run: Run) -> bool:
-        return not self.state.runs_in("waiting") and self.obstacle(run) != "pause"
-
-
-def _mark(entries: Mapping[str, Entry], name: str) -> float:
-    return entries[name].state.success_mark if name in entries else 0.0
+        return (run.is_requested or not self.state.runs_in("waiting")) and self.obstacle(
+            run
+        ) != "pause"

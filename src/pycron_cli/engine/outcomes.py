@@ -2,6 +2,8 @@
 
 from random import Random
 
+from msgspec.structs import replace
+
 from pycron_cli.model.exits import STOPPED, Exit
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import FORMAT_VERSION, Finish, Outcome, Start, stamp
@@ -12,11 +14,13 @@ def start_record(job: Job, run: Run, node: str, now: float) -> Start:
     scheduled = job.slot_text(run.scheduled)
     return Start(
         FORMAT_VERSION, stamp(now), job.name, run.id, run.attempt, run.trigger, scheduled, node,
-        run.waited_for,
+        run.waited_for, tuple(name for name, _ in run.env),
     )  # fmt: skip
 
 
 def finish_record(job: Job, state: JobState, run: Run, end: Exit, node: str, now: float) -> Finish:
+    if end.fault and not (run.check or end.ended_by) and end.code not in (None, *job.success_codes):
+        end = replace(end, fault=None)  # its exit code came first
     outcome = _outcome(job, end)
     return Finish(
         v=FORMAT_VERSION,
@@ -37,14 +41,19 @@ def finish_record(job: Job, state: JobState, run: Run, end: Exit, node: str, now
         output_bytes=end.output_bytes,
         truncated=end.truncated,
         will_retry=outcome in ("failed", "timeout") and _may_retry(job, state, run, end),
+        peak_memory=end.peak_memory,
         error=end.error,
-        detail=end.detail,
+        detail=end.fault or end.detail,
+        check=run.check if end.fault else None,
+        values=len(end.values) if outcome == "success" else 0,
     )
 
 
 def _outcome(job: Job, end: Exit) -> Outcome:
     if end.error:
         return "error"
+    if end.fault:
+        return "failed"
     if end.ended_by:  # a run that a stop cut short has not done its work, and nobody chose that
         return "timeout" if end.detail == STOPPED else end.ended_by
     if not end.has_status:
@@ -54,13 +63,24 @@ def _outcome(job: Job, end: Exit) -> Outcome:
 
 def _may_retry(job: Job, state: JobState, run: Run, end: Exit) -> bool:
     current = state.find(run.id)
-    superseded = job.catch_up != "all" and bool(state.runs_in("waiting"))
+    superseded = gives_way(job, run) and any(
+        each is not current for each in state.runs_in("waiting")
+    )
     return (
         run.attempt <= job.retries
         and end.code not in job.no_retry_codes
-        and (job.enabled or run.trigger == "manual")
+        and (job.enabled or run.trigger in ("manual", "rerun"))
         and not superseded
         and not (current and current.ending)
+    )
+
+
+def gives_way(job: Job, run: Run) -> bool:
+    """Whether a newer run ends this one's retries, and does not wait behind them."""
+    return (
+        job.catch_up != "all"
+        and not run.is_requested
+        and (not job.upstreams or job.overlap == "replace")
     )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from pycron_cli.engine.entry import Entry
 from pycron_cli.model.state import Run
 
-# Priority, slot and file order, which decide who starts first; then the run and its job.
-Ticket = tuple[int, float, int, str, str]
+# Who starts first: a backfill last, and then by priority, slot and file order. Then run and job.
+Ticket = tuple[bool, int, float, int, str, str]
 
 
 class ReadyQueue:
@@ -37,7 +37,14 @@ class ReadyQueue:
         if run is None:
             self._tickets.pop(job.name, None)
             return
-        ticket = (job.priority, run.scheduled, entry.order, run.id, job.name)
+        ticket = (
+            run.trigger == "backfill",
+            job.priority,
+            run.scheduled,
+            entry.order,
+            run.id,
+            job.name,
+        )
         if self._tickets.get(job.name) != (job.pool, ticket):
             self._tickets[job.name] = (job.pool, ticket)
             heapq.heappush(self._queues.setdefault(job.pool, []), ticket)

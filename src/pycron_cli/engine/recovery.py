@@ -5,6 +5,8 @@ from msgspec.structs import replace
 from pycron_cli.engine.catch_up import stretch
 from pycron_cli.engine.entry import Entry
 from pycron_cli.engine.outcomes import start_record
+from pycron_cli.engine.pending import drop
+from pycron_cli.engine.repeats import end_backfill
 from pycron_cli.model.events import RunFound
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.state import JobState, Run
@@ -47,6 +49,9 @@ def doubt_all_until(entry: Entry, until: float, now: float) -> None:
             entry.give_up(run, Exit(detail="the state could not be saved when it was due"), now)
     if state.idle_since is not None:
         state.idle_since = max(state.idle_since, until)
+    for pending in state.pending:
+        drop(entry, pending, now, "unsaved")
+    end_backfill(entry, now, "the state could not be saved")
     state.marks_seen = tuple((name, max(mark, until)) for name, mark in state.marks_seen)
     entry.changed()
 

@@ -133,7 +133,7 @@ class Roster:
             state = entry.state
             if entry.removed and state.cursor < now - _REMEMBERED_FOR:
                 is_busy = name in self._context.changed or name in undecided
-                if not (state.runs or state.backlog or is_busy):
+                if not (state.runs or state.backlog or state.pending or is_busy):
                     del self._entries[name]
                     self._agenda.forget(name)
                     self.forgotten.append(name)

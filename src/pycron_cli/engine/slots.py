@@ -137,7 +137,7 @@ class Slots(Runs):
 
     def _behind(self) -> bool:
         return bool(self.state.backlog) or any(
-            run.trigger == "catch_up" or (run.attempt > 1 and run.trigger != "manual")
+            run.trigger == "catch_up" or (run.attempt > 1 and run.trigger in ("schedule", "start"))
             for run in self.state.runs
         )
 
@@ -145,7 +145,24 @@ class Slots(Runs):
         self, trigger: TriggerName, slot: float, due: float, now: float, prepared: str | None
     ) -> None:
         self.next_id = None
-        self.admit(Run(prepared or self.context.new_id(), trigger, slot, due, "waiting"), now)
+        if self._is_held_up_by_request():
+            self.state.backlog += (slot,)
+            self.drop_backlog(len(self.state.backlog) - MAX_BACKLOG, now, "backlog")
+            self.changed()
+        else:
+            run = Run(prepared or self.context.new_id(), trigger, slot, due, "waiting")
+            run.on_slot = self.job.timetable is not None
+            self.admit(run, now)
+
+    def _is_held_up_by_request(self) -> bool:
+        """A rerun or backfill delays slots, and costs none, if the job can ever make that up."""
+        job, state = self.job, self.state
+        if not (state.runs and job.timetable) or job.overlap == "allow":
+            return False
+        if any(run.is_requested for run in state.runs):
+            return True
+        is_making_up = state.backlog or (state.backfill and self._behind())
+        return bool(is_making_up and state.last and (state.last.duration or 0) < self.period())
 
     def _catch_up(self, now: float) -> None:
         state, within = self.state, self.job.catch_up_within
@@ -171,5 +188,5 @@ class Slots(Runs):
         self, reason: SkipReason, slots: Stretch | None, now: float, cause: MissCause | None = None
     ) -> None:
         if slots:
-            last = self.job.slot_text(slots.last) if slots.size > 1 else None
-            self.skip(reason, slots.first, now, slots.size, last=last, cause=cause)
+            last = slots.last if slots.size > 1 else None
+            self.skip(reason, slots.first, now, slots.size, last, cause=cause)

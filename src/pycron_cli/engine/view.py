@@ -56,7 +56,12 @@ class EngineView:
 
     def owner_of(self, run_id: str) -> str | None:
         entries = self._entries.items()
-        return next((name for name, entry in entries if entry.state.find(run_id)), None)
+        owners = (
+            name
+            for name, entry in entries
+            if entry.state.find(run_id) or any(each.id == run_id for each in entry.state.pending)
+        )
+        return next(owners, None)
 
     def next_due(self) -> str | None:
         """When something next falls due, in its job's zone."""

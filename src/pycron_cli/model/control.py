@@ -13,6 +13,7 @@ from pycron_cli.model.diagnostics import Diagnostic
 from pycron_cli.model.health import Concern, concerns
 from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.slots import next_slot
+from pycron_cli.model.state import Backfill as BackfillPlan
 from pycron_cli.model.state import JobState, Phase
 
 NOT_UNDERSTOOD = "the scheduler did not understand the request"
@@ -27,6 +28,7 @@ class Status(_Message, frozen=True):
 
     jobs: bool = True
     job: str | None = None
+    among: tuple[str, ...] | None = None  # several, of which it leaves out those that it lacks
 
 
 class Trigger(_Message, frozen=True):
@@ -35,6 +37,21 @@ class Trigger(_Message, frozen=True):
     job: str
     at: float | None = None
     env: Variables = ()
+
+
+class Rerun(_Message, frozen=True):
+    """Runs a slot again."""
+
+    job: str
+    slot: float
+    env: Variables = ()
+
+
+class Backfill(_Message, frozen=True):
+    """Runs past slots."""
+
+    job: str
+    plan: BackfillPlan
 
 
 class Pause(_Message, frozen=True):
@@ -107,6 +124,8 @@ Request = (
     | Mute
     | Unmute
     | TryNotifiers
+    | Rerun
+    | Backfill
 )
 
 
@@ -154,11 +173,12 @@ class JobView(_Message, frozen=True, gc=False):
     next: float | None
     state: JobState
     concerns: tuple[Concern, ...] = ()
+    tags: tuple[str, ...] = ()
 
 
 def view_of(job: Job, state: JobState, now: float) -> JobView:
-    if job.timetable and job.enabled:
-        slot = job.timetable.next_after(max(now, state.cursor))
+    if rhythm := job.expected_rhythm:
+        slot = rhythm.next_after(max(now, state.cursor))
     else:
         slot = next_slot(job, state)
     return JobView(
@@ -169,6 +189,7 @@ def view_of(job: Job, state: JobState, now: float) -> JobView:
         slot and max(slot, now),
         state,
         concerns(job, state, now),
+        job.tags,
     )
 
 
@@ -178,6 +199,7 @@ class Affected(_Message, frozen=True):
     job: str
     run: str | None = None
     phase: Phase | None = None
+    slot: float | None = None
 
 
 class Reloaded(_Message, frozen=True):

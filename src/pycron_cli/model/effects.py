@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from pycron_cli.model.alerts import Alert
-from pycron_cli.model.job import Job
+from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.records import Finish, Record
 from pycron_cli.model.schedules import StoredSchedule
 from pycron_cli.model.state import JobState, Run
@@ -44,6 +44,7 @@ class Conclude(Struct, frozen=True, gc=False):
 
     finish: Finish
     ended: float
+    values: Variables
 
 
 class Answer(Struct, frozen=True, gc=False):

@@ -9,7 +9,9 @@ from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.records import Finish, MissCause
 from pycron_cli.model.schedules import StoredSchedule
-from pycron_cli.model.state import JobState, Run
+from pycron_cli.model.state import Backfill, JobState, Run
+
+NOTHING_TO_CANCEL = "has no run that is running, waiting or booked"
 
 # The jobfile.
 
@@ -120,6 +122,28 @@ class FinishLogged(_JobEvent, frozen=True):
 
     finish: Finish
     ended: float
+    values: Variables = ()
+
+
+class CheckEnded(_JobEvent, frozen=True):
+    """A run's `only_if` or `wait_for` has been tried."""
+
+    run: str
+    exit: Exit
+
+
+class Rerun(_JobEvent, frozen=True):
+    """Someone wants that slot run again."""
+
+    run: str
+    slot: float
+    env: Variables = ()
+
+
+class BackfillBegun(_JobEvent, frozen=True):
+    """Someone wants these slots run."""
+
+    backfill: Backfill
 
 
 class StartDue(_JobEvent, frozen=True):
@@ -180,6 +204,9 @@ JobEvent = (
     | Muted
     | Unmuted
     | FailureTold
+    | CheckEnded
+    | Rerun
+    | BackfillBegun
 )
 
 

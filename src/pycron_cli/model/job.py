@@ -107,6 +107,12 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
         return self.trigger.rhythm if isinstance(self.trigger, After) else self.timetable
 
     @property
+    def expected_rhythm(self) -> Timetable | None:
+        """The same, unless it runs only when something has failed."""
+        is_handler = isinstance(self.trigger, After) and self.trigger.kind == "after_failure"
+        return None if is_handler else self.rhythm
+
+    @property
     def upstreams(self) -> tuple[str, ...]:
         """The jobs that this one follows."""
         return self.trigger.jobs if isinstance(self.trigger, After) else ()

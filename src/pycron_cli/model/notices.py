@@ -165,6 +165,22 @@ class RetryDropped(_Body, frozen=True, tag="retry_dropped"):
     detail: str
 
 
+class BackfillBegun(_Body, frozen=True, tag="backfill_begun"):
+    """Someone has asked for this many slots, from the first to the last."""
+
+    job: str
+    first: str
+    last: str
+    count: int
+
+
+class BackfillEnded(_Body, frozen=True, tag="backfill_ended"):
+    """A backfill has reached its last slot, or else `detail` says what ended it."""
+
+    job: str
+    detail: str | None = None
+
+
 class DiskTrouble(Trouble, frozen=True, tag="disk_trouble"):
     """The state folder cannot be written."""
 
@@ -262,6 +278,7 @@ Body = (
     | SweepFailed | InternalError | ClusterLost | ClusterJoined | NodesChanged
     | ClockBehind | ZoneChanged | BootAwaited | ClusterWentBack
     | Muted | Unmuted | Stuck | Slow | Overdue | AlertDelayed | AlertTest
+    | BackfillBegun | BackfillEnded
 )  # fmt: skip
 
 # These reach `[settings] notify`.

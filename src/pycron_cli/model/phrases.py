@@ -21,14 +21,18 @@ MISS_CAUSES = {
     "cluster": "this node could not use etcd",
     "late": "the scheduler was frozen or busy for longer than max_late, or until the next slot",
     "rescheduled": "the job was rescheduled, disabled or removed first",
-    "backlog": "dropped from the catch-up backlog",
+    "backlog": "dropped from the backlog",
     "unsaved": "the state could not be saved then, so what may have run is not run again",
 }
 TRIGGERS = {
     "catch_up": "catching up",
     "start": "as the scheduler started",
     "after_success": "after the jobs it follows",
+    "after_failure": "after a failure",
+    "after_done": "after the jobs it follows",
     "manual": "triggered by hand",
+    "rerun": "as a rerun",
+    "backfill": "in a backfill",
 }
 
 
@@ -73,6 +77,8 @@ def waited_phrase(waited_for: str | None) -> str:
     kind, _, name = waited_for.partition(":")
     words = {
         "max_parallel": "for a place under max_parallel",
+        "only_if": "for its only_if",
+        "wait_for": "for its wait_for",
         "pause": "for the job to be resumed",
         "cluster": "for the nodes to agree after etcd went back",
     }
@@ -147,6 +153,8 @@ def _ending(finish: Finish) -> str:
     match finish.outcome:
         case "success":
             return f"succeeded{span and f' in {span}'}"
+        case "failed" if finish.detail:
+            return f"failed{after}: {finish.detail}"
         case "failed" if finish.signal:
             return f"was killed by {finish.signal}{after}"
         case "failed":
@@ -166,9 +174,13 @@ def _skipping(skip: Skip) -> str:
     slots = plural(skip.count, "slot")
     if skip.reason == "missed":
         return f"missed {slots}" + (f": {MISS_CAUSES[skip.cause]}" if skip.cause else "")
-    why = (
-        "the job was paused" if skip.reason == "paused" else f"run {skip.blocked_by} had not ended"
-    )
+    needed = "run" if skip.trigger == "after_done" else "succeeded"
+    why = {
+        "paused": "the job was paused",
+        "overlap": f"run {skip.blocked_by} had not ended",
+        "upstream": f"{skip.upstream} had not {needed}",
+        "condition": "its only_if said no",
+    }[skip.reason]
     return f"skipped{'' if skip.count == 1 else f' {slots}'}: {why}"
 
 
@@ -200,6 +212,10 @@ def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
             return f"cannot reach the notifier {name}, and holds {plural(count, 'alert')}: {error}"
         case notices.AlertFailed(name, count, error=error):
             return f"gave up {plural(count, 'alert')} for the notifier {name}: {error}"
+        case notices.BackfillBegun(_, first, last, count):
+            return f"began a backfill of {plural(count, 'slot')}, from {first} to {last}"
+        case notices.BackfillEnded(_, detail):
+            return f"gave up its backfill: {detail}" if detail else "has finished its backfill"
         case notices.AlertTest():
             return "is testing this notifier, and nothing is wrong"
         case notices.Reloaded(added, changed, removed, renamed, pauses_lost):

@@ -6,15 +6,19 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from pycron_cli.model import notices
 
 FORMAT_VERSION = 1
 
-TriggerName = Literal["schedule", "catch_up", "start", "after_success", "manual"]
+TriggerName = Literal[
+    "schedule", "catch_up", "start", "manual", "rerun", "backfill",
+    "after_success", "after_failure", "after_done",
+]  # fmt: skip
+Check = Literal["only_if", "wait_for"]
 Outcome = Literal["success", "failed", "timeout", "cancelled", "error", "unknown"]
-SkipReason = Literal["overlap", "missed", "paused"]
+SkipReason = Literal["overlap", "missed", "paused", "upstream", "condition"]
 # No scheduler ran; a suspend or a forward clock step; etcd gave no answer; the scheduler was
 # frozen or too busy; the schedule changed first; the catch-up backlog had no room or time left;
 # the state could not be saved, so it may have run.
@@ -48,6 +52,7 @@ class Start(_Record, frozen=True, tag="start"):
     scheduled: str
     node: str
     waited_for: str | None = None  # `pool:NAME`, `run:ID`, `max_parallel` or `pause`
+    variables: tuple[str, ...] = ()  # the names of those that a request gave it
 
 
 class Finish(_Record, frozen=True, tag="finish"):
@@ -71,6 +76,9 @@ class Finish(_Record, frozen=True, tag="finish"):
     will_retry: bool
     error: str | None = None  # why it could not start
     detail: str | None = None  # why it was cancelled, or why its outcome is unknown
+    check: Check | None = None  # the condition that failed, so that the command never ran
+    peak_memory: int | UnsetType | None = UNSET  # version 0.1.0 wrote none
+    values: int = 0  # how many it passed on
 
 
 class Skip(_Record, frozen=True, tag="skip"):
@@ -85,6 +93,7 @@ class Skip(_Record, frozen=True, tag="skip"):
     cause: MissCause | None = None
     trigger: TriggerName | None = None  # absent for a slot of the job's own schedule
     run: str | None = None  # the id that a booked run was given
+    upstream: str | None = None  # the job that did not succeed
 
 
 class Notice(Struct, frozen=True):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from pycron_cli.schedule.errors import InvalidValueError
+from pycron_cli.schedule.spans import format_span
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -50,3 +51,14 @@ def with_variables(text: str, environ: Mapping[str, str]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def spelt_setting(name: str, value: object) -> str:
+    """A value of the model's, as a jobfile would write it."""
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    if isinstance(value, float):
+        return format_span(value)
+    if isinstance(value, int) and name in ("max_output", "max_disk"):
+        return f"{value // 10**9}GB" if value >= 10**9 else f"{value // 10**6}MB"
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from pycron_cli.processes.echo import Echo
+from pycron_cli.processes.masking import Masker
 from pycron_cli.processes.pipes import Pipe, Pipes
 from pycron_cli.processes.protocol import FromKeeper, Terms, Wrote
 from pycron_cli.store.output import OutputWriter
@@ -23,10 +24,12 @@ _LOOK_AGAIN = 2.0
 class Capture:
     """One attempt's pipe, and where its contents go."""
 
-    __slots__ = ("has_output", "is_widened", "pipe", "terms", "writer")
+    __slots__ = ("has_output", "is_widened", "masker", "pipe", "terms", "writer")
 
-    def __init__(self, terms: Terms, pipe: Pipe, writer: OutputWriter) -> None:
-        self.terms, self.pipe, self.writer = terms, pipe, writer
+    def __init__(
+        self, terms: Terms, pipe: Pipe, writer: OutputWriter, masker: Masker | None
+    ) -> None:
+        self.terms, self.pipe, self.writer, self.masker = terms, pipe, writer, masker
         self.is_widened = self.has_output = False
 
 
@@ -45,8 +48,8 @@ class Captures:
     def __len__(self) -> int:
         return len(self._open)
 
-    def add(self, terms: Terms, pipe: Pipe, writer: OutputWriter) -> Capture:
-        capture = Capture(terms, pipe, writer)
+    def add(self, terms: Terms, pipe: Pipe, writer: OutputWriter, masker: Masker | None) -> Capture:
+        capture = Capture(terms, pipe, writer, masker)
         self._open.add(capture)
         self._listen(capture)
         return capture
@@ -91,14 +94,19 @@ class Captures:
             self._pipes.close(capture.pipe, reusable=not capture.is_widened)
             self._flush(capture)
             return 0
-        self._save(capture.writer, self._buffer[:size])
-        self._echo.write(capture.terms.job, capture.terms.run, self._buffer[:size])
-        capture.has_output = True
+        data = self._buffer[:size]
+        self._pass_on(capture, memoryview(capture.masker.feed(data)) if capture.masker else data)
         if size >= _FLOOD and not capture.is_widened and hasattr(fcntl, "F_SETPIPE_SZ"):
             capture.is_widened = True
             with suppress(OSError):
                 fcntl.fcntl(capture.pipe.reader, fcntl.F_SETPIPE_SZ, _LARGEST_PIPE)
         return size
+
+    def _pass_on(self, capture: Capture, data: memoryview) -> None:
+        if data:
+            self._save(capture.writer, data)
+            self._echo.write(capture.terms.job, capture.terms.run, data)
+            capture.has_output = True
 
     def _save(self, writer: OutputWriter, data: memoryview) -> None:
         before = writer.total
@@ -115,6 +123,8 @@ class Captures:
         self._unreported, self._trouble = 0, trouble
 
     def _flush(self, capture: Capture) -> None:
+        if capture.masker:
+            self._pass_on(capture, memoryview(capture.masker.flush()))
         capture.writer.close()
         if capture.has_output:
             self._echo.write(capture.terms.job, capture.terms.run, self._buffer[:0])

@@ -3,11 +3,11 @@
 import os
 import signal
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from pycron_cli.processes.family import Families
 from pycron_cli.processes.protocol import Kept
 from pycron_cli.processes.workers import Workers
 from pycron_cli.system.loop import Loop, Timer
@@ -22,34 +22,13 @@ class _Target:
     """A job that is being ended."""
 
     def __init__(self, attempt: Kept, gone: Callable[[], None]) -> None:
+        self.attempt = attempt
         self.group = attempt.child.pid
         self.tag = attempt.terms.key
         self.grace = attempt.terms.kill_after
         self.gone = gone
         self.kill_at: float | None = None
         self.known: set[tuple[int, float]] = set()  # orphaning must not hide them later
-
-
-class _Family:
-    """One scan of the machine's processes, indexed to serve every job that is being ended."""
-
-    def __init__(self, processes: list[Process]) -> None:
-        self._by: defaultdict[tuple[str, object], list[Process]] = defaultdict(list)
-        for each in processes:
-            if each.pid != os.getpid():
-                for key in (("parent", each.parent), ("group", each.group), ("tag", each.attempt)):
-                    self._by[key].append(each)
-                self._by["self", (each.pid, each.born)].append(each)
-
-    def of(self, target: _Target) -> set[Process]:
-        queue = [*self._by["group", target.group], *self._by["tag", target.tag]]
-        queue += [each for identity in target.known for each in self._by["self", identity]]
-        members: set[Process] = set()
-        while queue:
-            if (member := queue.pop()) not in members:
-                members.add(member)
-                queue += self._by["parent", member.pid]
-        return members
 
 
 class Terminator:
@@ -79,15 +58,15 @@ class Terminator:
             self._scanning_for = targets = list(self._targets)
             self._set_timer(_SLOWEST_SCAN, partial(self._scanned, targets, TimeoutError()))
             self._workers.submit(
-                lambda: _Family(self._table.everything()), partial(self._scanned, targets)
+                lambda: Families(self._table.everything()), partial(self._scanned, targets)
             )
 
-    def _scanned(self, targets: list[_Target], found: _Family | Exception) -> None:
+    def _scanned(self, targets: list[_Target], found: Families | Exception) -> None:
         """Without a scan, which may be slow or short of descriptors, the group is still ended."""
         if targets is not self._scanning_for:
             return
         self._scanning_for = None
-        family = found if isinstance(found, _Family) else None
+        family = found if isinstance(found, Families) else None
         gone = [target for target in targets if self._pursue(target, family)]
         self._targets = [target for target in self._targets if target not in gone]
         now = time.monotonic()
@@ -101,8 +80,8 @@ class Terminator:
             self._timer.cancel()
         self._timer = self._loop.call_later(delay, callback)
 
-    def _pursue(self, target: _Target, family: _Family | None) -> bool:
-        members = family.of(target) if family else set()
+    def _pursue(self, target: _Target, family: Families | None) -> bool:
+        members = family.of(target.attempt, target.known) if family else set()
         if family and not members:
             return True
         target.known |= {(member.pid, member.born) for member in members}

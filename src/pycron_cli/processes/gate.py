@@ -8,6 +8,7 @@ import errno
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from pycron_cli.processes.invocation import (
 )
 from pycron_cli.processes.pipes import Pipe, Pipes
 from pycron_cli.processes.protocol import Command
-from pycron_cli.system.accounts import login_variables
+from pycron_cli.processes.values import create_values_file, remove_values_file
+from pycron_cli.system.accounts import CRON_PATH, login_variables
 from pycron_cli.system.loop import Loop
 from pycron_cli.system.programs import spawn
 
@@ -40,10 +42,12 @@ class Gate(NamedTuple):
     pid: int
     pipe: Pipe
     latch: int
-    opening: bytes  # the line that the shell waits for, then the job's stdin
+    stdin: bytes
+    values_file: str | None
+    secrets: tuple[bytes, ...]
 
-    def open(self, loop: Loop) -> None:
-        self._feed(loop, memoryview(self.opening))
+    def open(self, loop: Loop, last_success: str) -> None:
+        self._feed(loop, memoryview(f"{last_success}\n".encode() + self.stdin))
 
     def _feed(self, loop: Loop, rest: memoryview) -> None:
         try:
@@ -72,11 +76,10 @@ class GateFactory:
         # the gate can be a prefix of the command itself, which saves an exec after the slot.
         self._can_inline = os.path.basename(os.path.realpath(_SH)) in ("dash", "busybox")
 
-    def spawn(self, command: Command, attempt: int) -> Gate:
+    def spawn(self, command: Command) -> Gate:
         try:
             invocation = invocation_for(command, self._inherited, self.allows_unsafe)
-            argv = self._gated(command, invocation)
-            gate = self._spawn(argv, invocation, f"{attempt}\n{command.stdin or ''}".encode())
+            gate = self._spawn(command, invocation)
         except OSError as error:
             if error.filename == command.cwd and error.errno not in _SHORTAGES:
                 raise StartError(
@@ -94,10 +97,11 @@ class GateFactory:
     def discard(self, gate: Gate) -> None:
         os.close(gate.latch)
         self._pipes.close(gate.pipe, reusable=False)
+        remove_values_file(gate.values_file)
 
     def _gated(self, command: Command, invocation: Invocation) -> tuple[str, ...]:
-        # The line that opens the gate repeats a variable that is already set, so none changes.
-        script = "read -r PYCRON_ATTEMPT || exit; "
+        # The line that opens the gate holds the one variable that cannot be known ahead.
+        script = "read -r PYCRON_LAST_SUCCESS || exit; "
         if self._descriptor_limit:
             script = f"ulimit -Sn {self._descriptor_limit}; {script}"
         if invocation.enters_as_user:  # a quoted newline would shift the command's line numbers
@@ -111,10 +115,18 @@ class GateFactory:
         script += f'exec {_carry_odd_names(invocation.env)}"$@"'
         return _SH, "-c", script, "sh", *invocation.argv
 
-    def _spawn(self, argv: tuple[str, ...], invocation: Invocation, opening: bytes) -> Gate:
-        pipe, output = self._pipes.take(invocation.account.pw_uid if invocation.account else None)
+    def _spawn(self, command: Command, invocation: Invocation) -> Gate:
+        argv, values_file = (
+            (*_io_prefix(command.io_priority), *self._gated(command, invocation)),
+            None,
+        )
+        owner = invocation.account.pw_uid if invocation.account else None
+        pipe, output = self._pipes.take(owner)
         ours, theirs = [pipe.reader], [output]
         try:
+            if command.passes_values:
+                values_file = self._values_file(owner)
+                invocation.env["PYCRON_OUTPUT"] = values_file or "/dev/full"
             stdin, latch = os.pipe()
             ours.append(latch)
             theirs.append(stdin)
@@ -130,7 +142,17 @@ class GateFactory:
                 os.close(descriptor)
             if ours:
                 self._pipes.remove(pipe)
-        return Gate(pid, pipe, latch, opening)
+                remove_values_file(values_file)
+        return Gate(
+            pid, pipe, latch, (command.stdin or "").encode(), values_file, invocation.secrets
+        )
+
+    def _values_file(self, owner: int | None) -> str | None:
+        """A full disk must stop no job but one that has values to write."""
+        try:
+            return create_values_file(self._pipes.folder, owner)
+        except OSError:
+            return None
 
     def _renice(self, gate: Gate, nice: int) -> None:
         try:
@@ -140,6 +162,15 @@ class GateFactory:
             raise StartError(f"not permitted to set nice = {nice}") from None
         except ProcessLookupError:
             pass  # a syntax error has ended it already, and will be reported
+
+
+def _io_prefix(priority: str) -> tuple[str, ...]:
+    """A program that sets it and then becomes the job, as Python has no call for that."""
+    if priority == "normal":
+        return ()
+    if not (ionice := shutil.which("ionice", path=CRON_PATH)):
+        raise StartError("io_priority needs the program ionice")
+    return (ionice, "-c3") if priority == "idle" else (ionice, "-c2", "-n7")
 
 
 def _carry_odd_names(env: dict[str, str]) -> str:

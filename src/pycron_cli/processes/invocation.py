@@ -1,5 +1,6 @@
 """What a job's process starts with: program, variables, folder and user."""
 
+import codecs
 import os
 import pwd
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from pycron_cli.system.accounts import CRON_PATH, inherits_env
 from pycron_cli.system.env_files import LARGEST, parse_env_file
 from pycron_cli.system.programs import spawn
 from pycron_cli.system.trust import anyone_may_write, only_root_can_change
+
+LARGEST_SECRET = 100_000  # Linux gives a process no longer variable
 
 
 class StartError(Exception):
@@ -23,6 +26,7 @@ class Invocation(NamedTuple):
     cwd: str
     account: pwd.struct_passwd | None  # set when the user changes
     enters_as_user: bool  # root must not lend its rights to a path that the user can change
+    secrets: tuple[bytes, ...]
 
 
 def credentials_of(account: pwd.struct_passwd | None) -> dict[str, Any]:
@@ -44,13 +48,15 @@ def invocation_for(command: Command, inherited: dict[str, str], allows_unsafe: b
     env["PWD"] = command.cwd
     other = account if account and account.pw_uid != os.geteuid() else None
     for path in command.env_file:
-        env |= _dotenv(path, _read_env_file(path, other, allows_unsafe))
+        env |= _dotenv(path, _read_file("env_file", path, other, allows_unsafe))
+    secrets = {name: _secret(path, other, allows_unsafe) for name, path in command.secrets}
+    env |= {name: os.fsdecode(value) for name, value in secrets.items()}
     env.update(command.env)
     argv = (command.shell, "-c", command.argv) if isinstance(command.argv, str) else command.argv
     enters_as_user = bool(other) and not only_root_can_change(command.cwd)
     if other and enters_as_user and _as_user(other, 'cd -- "$1"', command.cwd) is None:
         raise StartError(f"cannot enter the folder {command.cwd} as {other.pw_name}")
-    return Invocation(argv, env, command.cwd, other, enters_as_user)
+    return Invocation(argv, env, command.cwd, other, enters_as_user, tuple(secrets.values()))
 
 
 def _account(user: str | None) -> pwd.struct_passwd | None:
@@ -78,22 +84,36 @@ def _as_user(account: pwd.struct_passwd, script: str, path: str) -> bytes | None
     return printed[:-1] if printed.endswith(b"\0") else None
 
 
-def _read_env_file(path: str, account: pwd.struct_passwd | None, allows_unsafe: bool) -> bytes:
+def _read_file(
+    kind: str, path: str, account: pwd.struct_passwd | None, allows_unsafe: bool
+) -> bytes:
     try:
         if anyone_may_write(os.stat(path)) and not allows_unsafe:
-            raise StartError(f"anyone may write to env_file {path}")
+            raise StartError(f"anyone may write to {kind} {path}")
         if account and not only_root_can_change(path):
             if (content := _as_user(account, 'cat -- "$1"', path)) is None:
                 cause = "others than root can change its path, and the job's user cannot read it"
-                raise StartError(f"cannot read env_file {path}: {cause}")
+                raise StartError(f"cannot read {kind} {path}: {cause}")
             return content
         with open(path, "rb") as file:
             content = file.read(LARGEST + 1)
     except OSError as error:
-        raise StartError(f"cannot read env_file {path}: {error.strerror}") from None
+        raise StartError(f"cannot read {kind} {path}: {error.strerror}") from None
     if len(content) > LARGEST:
-        raise StartError(f"env_file {path} is past the limit of {LARGEST // 10**6} MB")
+        raise StartError(f"{kind} {path} is past the limit of {LARGEST // 10**6} MB")
     return content
+
+
+def _secret(path: str, account: pwd.struct_passwd | None, allows_unsafe: bool) -> bytes:
+    content = _read_file("the secret", path, account, allows_unsafe)
+    if b"\0" in content or len(content) > LARGEST_SECRET:
+        raise StartError(f"the secret {path} is not text of up to {LARGEST_SECRET // 1000} KB")
+    return trimmed_secret(content)
+
+
+def trimmed_secret(content: bytes) -> bytes:
+    """Without what an editor adds."""
+    return content.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
 
 
 def _dotenv(path: str, content: bytes) -> dict[str, str]:

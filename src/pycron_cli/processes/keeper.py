@@ -18,7 +18,6 @@ from pycron_cli.processes import protocol
 from pycron_cli.processes.capture import Captures
 from pycron_cli.processes.channel import Channel
 from pycron_cli.processes.echo import Echo
-from pycron_cli.processes.ending import Terminator
 from pycron_cli.processes.files import KeeperFiles
 from pycron_cli.processes.gate import GateFactory
 from pycron_cli.processes.pipes import Pipes
@@ -55,9 +54,8 @@ class Keeper:
         self._captures = captures = Captures(loop, pipes, self._echo, self._send)
         self._factory = GateFactory(pipes, limit)
         self._spawner = Spawner(loop, workers, self._factory, reaper, table, self._send)
-        terminator = Terminator(loop, workers, table)
         self._supervisor = Supervisor(
-            loop, folder, table, reaper, pipes, captures, terminator, self._finished
+            loop, folder, table, reaper, pipes, captures, workers, self._finished
         )
         self._results: dict[str, Kept] = {}
         self._channel: Channel[ToKeeper] | None = None
@@ -87,8 +85,8 @@ class Keeper:
 
     def _obey(self, message: ToKeeper) -> None:  # noqa: C901 - a flat table
         match message:
-            case protocol.Open(gates):
-                self._open(gates)
+            case protocol.Open():
+                self._open(message)
             case protocol.Spawn():
                 self._spawner.spawn(message)
             case protocol.Discard(gate):
@@ -117,15 +115,17 @@ class Keeper:
         if self._is_retiring and self._channel and not (self._results or self._supervisor):
             self._channel.close()
 
-    def _open(self, numbers: list[int]) -> None:
+    def _open(self, message: protocol.Open) -> None:
         gates = []
-        for ready in filter(None, map(self._spawner.take, numbers)):
+        for number, last_success in zip(message.gates, message.last_successes, strict=True):
+            if not (ready := self._spawner.take(number)):
+                continue
             if ready.terms.fenced and self._supervisor.is_fenced_off:
                 self._factory.discard(ready.gate)
                 refusal = Exit(error="this node had been cut off from etcd for too long")
                 self._finished(Kept(ready.terms, ready.child, 0, 0, refusal))
             else:
-                gates.append(ready)
+                gates.append((ready, last_success))
         self._supervisor.start(gates)
 
     def _finished(self, attempt: Kept) -> None:

@@ -25,7 +25,7 @@ class Pipes:
     """Makes FIFOs, and keeps the spent ones for reuse."""
 
     def __init__(self, folder: str, keeper: str) -> None:
-        self._folder = folder
+        self.folder = folder
         self._spare: deque[str] = deque()  # making a FIFO is a disk write; opening one is not
         self._prefix = keeper
         self._numbers = count()
@@ -46,7 +46,7 @@ class Pipes:
             pipe = Pipe(None, reader)
         else:
             try:
-                writer = os.open(f"{self._folder}/{name}", os.O_RDWR)
+                writer = os.open(f"{self.folder}/{name}", os.O_RDWR)
             except OSError:
                 self.close(pipe, reusable=False)
                 raise
@@ -57,7 +57,7 @@ class Pipes:
         return pipe, writer
 
     def reopen(self, name: str) -> Pipe:
-        return Pipe(name, os.open(f"{self._folder}/{name}", os.O_RDONLY | os.O_NONBLOCK))
+        return Pipe(name, os.open(f"{self.folder}/{name}", os.O_RDONLY | os.O_NONBLOCK))
 
     def close(self, pipe: Pipe, reusable: bool) -> None:
         """`reusable` once every writer has gone."""
@@ -69,7 +69,7 @@ class Pipes:
 
     def remove(self, pipe: Pipe) -> None:
         with suppress(OSError):
-            os.unlink(f"{self._folder}/{pipe.name}")
+            os.unlink(f"{self.folder}/{pipe.name}")
 
     def remove_spares(self) -> None:
         while self._spare:
@@ -77,5 +77,5 @@ class Pipes:
 
     def _make(self) -> str:
         name = f"{self._prefix}-{next(self._numbers)}"
-        os.mkfifo(f"{self._folder}/{name}", 0o600)
+        os.mkfifo(f"{self.folder}/{name}", 0o600)
         return name

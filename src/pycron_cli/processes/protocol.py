@@ -20,6 +20,9 @@ class Command(Struct, frozen=True, omit_defaults=True, gc=False):
     stdin: str | None = None
     user: str | None = None
     nice: int = 0
+    passes_values: bool = False
+    secrets: tuple[tuple[str, str], ...] = ()  # each variable's file
+    io_priority: str = "normal"
 
 
 class Terms(Struct, frozen=True, gc=False):
@@ -33,6 +36,8 @@ class Terms(Struct, frozen=True, gc=False):
     max_output: int
     label: bytes  # the scheduler's own note, which the keeper only hands back
     fenced: bool = False  # it is ended when a `Fence` runs out
+    max_memory: int | None = None
+    secret_files: tuple[str, ...] = ()  # for a keeper that adopts it, and must go on masking
 
     @property
     def key(self) -> str:
@@ -46,6 +51,7 @@ class Child(Struct, frozen=True, gc=False):
     born: float
     boot: str
     pipe: str | None
+    values_file: str | None = None
 
 
 class Kept(Struct, gc=False):
@@ -96,6 +102,7 @@ class Open(_Message, frozen=True):
     """Let these gates' commands run."""
 
     gates: list[int]
+    last_successes: list[str] = []  # for each, as `PYCRON_LAST_SUCCESS`
 
 
 class Discard(_Message, frozen=True):

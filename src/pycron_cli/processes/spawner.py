@@ -79,7 +79,7 @@ class Spawner:
     def _make(self, request: Spawn) -> Gate | None:
         if request.gate not in self._spawning:
             return None
-        return self._factory.spawn(request.command, request.terms.attempt)
+        return self._factory.spawn(request.command)
 
     def _spawned(self, request: Spawn, asked: float, gate: Gate | Exception | None) -> None:
         if isinstance(gate, Exception):
@@ -88,7 +88,9 @@ class Spawner:
         elif gate and not self._stop_waiting(request.gate):
             self._factory.discard(gate)
         elif gate:
-            child = Child(gate.pid, self._table.birth_clock(), self._boot, gate.pipe.name)
+            child = Child(
+                gate.pid, self._table.birth_clock(), self._boot, gate.pipe.name, gate.values_file
+            )
             self._ready[request.gate] = ready = ReadyGate(request.terms, gate, child)
             self._reaper.watch(gate.pid, asked, ready.exited)
             self._unannounced.append(Spawned(request.gate, child))

@@ -1,5 +1,6 @@
 """Each attempt from the opening of its gate to its result: timeout, output and exit."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,9 +9,14 @@ from functools import partial
 from pycron_cli.model.exits import EndedBy, Exit
 from pycron_cli.processes.capture import Capture, Captures
 from pycron_cli.processes.ending import Terminator
+from pycron_cli.processes.invocation import LARGEST_SECRET, trimmed_secret
+from pycron_cli.processes.masking import Masker
+from pycron_cli.processes.memory import MemoryWatch
 from pycron_cli.processes.pipes import Pipe, Pipes
 from pycron_cli.processes.protocol import Kept
 from pycron_cli.processes.spawner import ReadyGate
+from pycron_cli.processes.values import BadValuesError, read_values, remove_values_file
+from pycron_cli.processes.workers import Workers
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.output import OutputFiles, OutputWriter
 from pycron_cli.system.loop import Loop, Timer
@@ -29,8 +35,10 @@ class _Live:
         "capture",
         "detail",
         "ended_by",
+        "fault",
         "is_being_ended",
         "kept",
+        "masker",
         "reaped",
         "timer",
         "writer",
@@ -43,6 +51,8 @@ class _Live:
         self.reaped: Reaped | None = None
         self.ended_by: EndedBy | None = None
         self.detail: str | None = None
+        self.fault: str | None = None
+        self.masker: Masker | None = None
         self.is_being_ended = False
 
 
@@ -57,11 +67,13 @@ class Supervisor:
         reaper: Reaper,
         pipes: Pipes,
         captures: Captures,
-        terminator: Terminator,
+        workers: Workers,
         finished: Callable[[Kept], None],
     ) -> None:
         self._loop, self._folder, self._table, self._reaper = loop, folder, table, reaper
-        self._pipes, self._captures, self._terminator = pipes, captures, terminator
+        self._pipes, self._captures = pipes, captures
+        self._terminator = Terminator(loop, workers, table)
+        self._memory = MemoryWatch(loop, workers, table, self._end_oversized)
         self._finished = finished
         self._live: dict[str, _Live] = {}
         self._fence: Timer | None = None
@@ -73,13 +85,16 @@ class Supervisor:
     def running(self) -> list[Kept]:
         return [live.kept for live in self._live.values()]
 
-    def start(self, gates: list[ReadyGate]) -> None:
+    def start(self, gates: list[tuple[ReadyGate, str]]) -> None:
+        """Each gate comes with the line that opens it."""
         attempts = []
-        for ready in gates:  # first of all, as each job is waiting
+        for ready, line in gates:  # first of all, as each job is waiting
             attempts.append(Kept(ready.terms, ready.child, time.time(), time.monotonic()))
-            ready.gate.open(self._loop)
-        for ready, kept in zip(gates, attempts, strict=True):
-            ready.on_exit = partial(self._exited, self._watch(kept, ready.gate.pipe, resume=False))
+            ready.gate.open(self._loop, line)
+        for (ready, _), kept in zip(gates, attempts, strict=True):
+            ready.on_exit = partial(
+                self._exited, self._watch(kept, ready.gate.pipe, ready.gate.secrets, resume=False)
+            )
             if ready.reaped:
                 ready.on_exit(ready.reaped._replace(at=kept.started_monotonic))
 
@@ -91,7 +106,7 @@ class Supervisor:
                 pipe = self._pipes.reopen(child.pipe)._replace(private=False)
         same_boot = child.boot == self._table.boot_id()
         found = self._table.find(child.pid) if same_boot else None
-        live = self._watch(kept, pipe, resume=True)
+        live = self._watch(kept, pipe, _read_again(kept.terms.secret_files), resume=True)
         if found and found.born <= child.born:
             watch_stranger(self._loop, self._table, child.pid, partial(self._exited, live))
         elif same_boot:
@@ -112,6 +127,16 @@ class Supervisor:
         self.is_fenced_off = False
         self._fence = self._loop.call_later(deadline - time.monotonic(), self._end_fenced)
 
+    def _end_oversized(self, kept: Kept) -> None:
+        """At once, as it may go on growing for as long as it is given."""
+        live = self._live[kept.terms.key]
+        if not live.ended_by:
+            self.end(kept.terms.key, "timeout")
+            live.fault = (
+                f"it used more than its max_memory of {(kept.terms.max_memory or 0) / 1e6:,.0f} MB"
+            )
+        self._terminator.hurry(kept.terms.key, 0)
+
     def _end_fenced(self) -> None:
         self.is_fenced_off = True
         for key, live in list(self._live.items()):
@@ -121,12 +146,17 @@ class Supervisor:
                 )
                 self._terminator.hurry(key, _FENCE_GRACE)
 
-    def _watch(self, kept: Kept, pipe: Pipe | None, resume: bool) -> _Live:
+    def _watch(
+        self, kept: Kept, pipe: Pipe | None, secrets: tuple[bytes, ...] | None, resume: bool
+    ) -> _Live:
         terms = kept.terms
         files = OutputFiles(self._folder, terms.job, terms.run, terms.attempt)
         self._live[terms.key] = live = _Live(kept, OutputWriter(files, terms.max_output, resume))
+        live.masker = Masker(secrets) if secrets != () else None
         if pipe:
-            live.capture = self._captures.add(terms, pipe, live.writer)
+            live.capture = self._captures.add(terms, pipe, live.writer, live.masker)
+        if terms.max_memory:
+            self._memory.watch(kept)
         if terms.timeout is not None:
             left = kept.started_monotonic + terms.timeout - time.monotonic()
             live.timer = self._loop.call_later(left, partial(self.end, terms.key, "timeout"))
@@ -156,6 +186,8 @@ class Supervisor:
         if live.capture:
             self._captures.drain(live.capture)
         code, signal = code_and_signal(reaped.status if reaped else None)
+        values, fault = ((), None) if live.ended_by or signal else _values_of(live)
+        remove_values_file(kept.child.values_file)
         kept.exit = Exit(
             started=kept.started,
             duration=reaped.at - kept.started_monotonic if reaped else None,
@@ -167,5 +199,32 @@ class Supervisor:
             output_bytes=live.writer.total,
             truncated=live.writer.truncated,
             ended=time.time() if reaped else None,
+            fault=live.fault or (fault if code is not None else None),
+            peak_memory=self._memory.take_peak(kept.terms.key),
+            values=values,
         )
         self._finished(kept)
+
+
+def _values_of(live: _Live) -> tuple[tuple[tuple[str, str], ...], str | None]:
+    """What it has left for its followers, or else what is wrong with that."""
+    path, masker = live.kept.child.values_file, live.masker
+    try:
+        values = read_values(path) if path else ()
+    except BadValuesError as error:
+        return (), str(error)
+    if masker and any(masker.is_in(value) for _, value in values):
+        return (), "PYCRON_OUTPUT holds one of its secrets"
+    return values, None
+
+
+def _read_again(secret_files: tuple[str, ...]) -> tuple[bytes, ...] | None:
+    """Only to mask them. None if one cannot be had."""
+    secrets = []
+    try:
+        for path in secret_files:
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                secrets.append(trimmed_secret(file.read(LARGEST_SECRET) or b""))
+    except OSError:
+        return None
+    return tuple(secrets)

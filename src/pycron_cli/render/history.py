@@ -11,7 +11,9 @@ from pycron_cli.reports.statistics import RECENT, JobStats
 from pycron_cli.schedule.spans import rough_span
 
 
-def history_table(records: Iterable[Finish | Skip], now: float | None = None) -> Iterator[str]:
+def history_table(
+    records: Iterable[Finish | Skip], now: float | None = None, with_job: bool = True
+) -> Iterator[str]:
     """Given `now`, the times are brief."""
     zone = machine_zone()
 
@@ -21,13 +23,13 @@ def history_table(records: Iterable[Finish | Skip], now: float | None = None) ->
         attempt = f"attempt {finish.attempt} " if finish and finish.attempt > 1 else ""
         return [
             brief_time(zone, at, now) if now else f"{zone.local(at):%Y-%m-%d %H:%M:%S}",
-            (record.job, "cyan"),
+            (record.job * with_job, "cyan"),
             (f"{mark(record)} {attempt}{phrase(record)}", tone(record)),
             (record.run or "", "dim"),
         ]
 
     first = "RECENT" if now else "TIME"
-    return table([first, "JOB", "RESULT", "RUN"], map(row, records), ["RESULT", "JOB"])
+    return table([first, "JOB", "RESULT", "RUN"], map(row, records), ["RUN!", "RESULT+", "JOB"])
 
 
 def show_stats(figures: dict[str, JobStats], json: bool) -> None:
@@ -35,7 +37,11 @@ def show_stats(figures: dict[str, JobStats], json: bool) -> None:
         print_json(_stats_json(*pair) for pair in figures.items())
         return
     headers = ["JOB", "RUNS>", "OK>", "SKIPS>", "P50>", "P95>", "DELAY>", "DELAY95>", "RECENT"]
-    say_lines(table(headers, (_stats_row(*pair) for pair in figures.items()), ["RECENT", "JOB"]))
+    say_lines(
+        table(
+            headers, (_stats_row(*pair) for pair in figures.items()), ["DELAY95!", "RECENT", "JOB"]
+        )
+    )
     if figures:
         aside("P50 and P95 are durations, as is RECENT. DELAY is from due to started.")
 

@@ -17,27 +17,29 @@ _LONGEST_HELD = 1 << 16
 class OutputPrinter:
     """Prints a job's output as text, as its exact bytes, or as JSON."""
 
-    def __init__(self, job: str, raw: bool, json: bool) -> None:
+    def __init__(self, raw: bool, json: bool) -> None:
         self.bytes_printed = 0
-        self._job, self._raw, self._json = job, raw, json
+        self._raw, self.is_json = raw, json
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._run = self._held = ""
+        self._job = self._run = self._held = ""
 
     def show(self, events: Iterable[Event]) -> Record | None:
         """Returns the last record among them."""
         last = None
         for event in events:
             if isinstance(event, tuple):
-                self.write(event[0].run, event[1])
+                self.write(event[0].job, event[0].run, event[1])
             else:
                 self.record(last := event)
         self._flush()
         return last
 
-    def write(self, run: str, data: bytes) -> None:
+    def write(self, job: str, run: str, data: bytes) -> None:
         self.bytes_printed += len(data)
-        self._run = run
-        if self._json:
+        if run != self._run:
+            self._flush()
+        self._job, self._run = job, run
+        if self.is_json:
             lines, newline, self._held = (self._held + self._decoder.decode(data)).rpartition("\n")
             if newline:
                 print_json(output_events(time.time(), self._job, run, lines))
@@ -51,10 +53,10 @@ class OutputPrinter:
 
     def record(self, record: Record) -> None:
         self._flush()
-        if self._json:
+        if self.is_json:
             print_json([flattened(record)])
         else:
-            aside(f"{mark(record)} {self._job} {phrase(record)}")
+            aside(f"{mark(record)} {record.job} {phrase(record)}")
 
     def _flush(self) -> None:
         if self._held:

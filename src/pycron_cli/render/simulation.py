@@ -32,7 +32,7 @@ def show_summary(timeline: Timeline, config: Config, durations: dict[str, float]
         ]
 
     headers = ["JOB", "TAKES>", "RUNS>", "SKIPPED>", "CUT SHORT>", "WAITS"]
-    say_lines(table(headers, (row(*pair) for pair in timeline.tracks.items()), ["JOB", "WAITS"]))
+    say_lines(table(headers, (row(*pair) for pair in timeline.tracks.items()), ["JOB", "WAITS+"]))
     say(
         f"\nAt most {plural(timeline.peak, 'run')} at once, "
         f"first at {local_time(machine_zone(), timeline.peak_at)}."

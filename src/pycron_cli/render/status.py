@@ -122,12 +122,13 @@ def job_table(found: Overview, with_descriptions: bool, now: float) -> Iterator[
         ]
 
     headers = ["JOB", "SCHEDULE", "STATE", "LAST RESULT", "NODE", "NEXT", "DESCRIPTION"]
-    return table(headers, map(row, found.jobs), ["DESCRIPTION?", "SCHEDULE", "JOB", "STATE"])
+    return table(headers, map(row, found.jobs), ["DESCRIPTION?", "SCHEDULE", "JOB", "STATE+"])
 
 
 def _activity_phrase(view: JobView, doing: str, now: float) -> str:
     state = view.state
-    behind = f" +{len(state.backlog)}" if state.backlog else ""
+    queued = len(state.backlog) + len(state.pending)
+    behind = f" +{queued}" * bool(queued) + ", backfill" * bool(state.backfill)
     if doing == "running":
         runs = state.runs_in("running")
         lasted = rough_span(max(round(now - (runs[0].started or now)), 1))
@@ -136,9 +137,15 @@ def _activity_phrase(view: JobView, doing: str, now: float) -> str:
         return f"paused to {brief_time(machine_zone(), state.pause.until, now)}"
     if doing == "retrying":
         return f"retry {relative(state.runs_in('retrying')[0].due, now)}"
+    if doing == "waiting" and not state.runs and state.pending and state.pending[0].awaits:
+        return f"awaits {state.pending[0].awaits}" + behind * (queued > 1)
     waiting = state.runs_in("waiting") if doing == "waiting" else []
     cause = waiting[0].waited_for if waiting else None
-    pool = f" ({cause.replace(':', ' ')})" if cause and cause.startswith("pool:") else ""
+    pool = (
+        f" ({cause.replace(':', ' ')})"
+        if cause and cause.startswith(("pool:", "only_if", "wait_for"))
+        else ""
+    )
     return doing + pool + behind
 
 
@@ -149,7 +156,7 @@ def _result(last: Result, now: float) -> Cell:
     return f"{mark} {words}, {relative(min(last.ended, now - 0.001), now)}", tone
 
 
-def as_json(found: Overview) -> Iterator[object]:
+def as_json(found: Overview) -> Iterator[dict[str, object]]:
     view, iso = found.scheduler, machine_zone().iso
     scheduler: dict[str, object] = {
         "kind": "scheduler",
@@ -181,12 +188,24 @@ def as_json(found: Overview) -> Iterator[object]:
             "missed": state.missed.count if state.missed and "missed" in job.concerns else 0,
             "next": job.next and iso(job.next),
             "last": last and asdict(last) | {"ended": iso(last.ended)},
+            "tags": job.tags,
             "backlog": len(state.backlog),
+            "backfilling": state.backfill is not None,
+            "pending": [
+                {
+                    "run": each.id,
+                    "slot": iso(each.slot),
+                    "trigger": each.trigger,
+                    "awaits": each.awaits,
+                }
+                for each in state.pending
+            ],
             "runs": [
                 {
                     "run": run.id,
                     "state": run.phase,
                     "attempt": run.attempt,
+                    "slot": iso(run.scheduled),
                     "due": iso(run.due),
                     "node": run.node,
                     "waiting_for": run.waited_for,

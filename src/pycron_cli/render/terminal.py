@@ -21,7 +21,7 @@ Cell = str | tuple[str, str]  # text, or text and its style
 
 _GAP = "  "
 _ROWS_AT_ONCE = 1000
-_NARROWEST = 10
+_NARROWEST, _ROOMY = 10, 45
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -104,12 +104,17 @@ def fitted(text: str, width: int) -> str:
 
 
 def table(
-    headers: Sequence[str], rows: Iterable[Sequence[Cell]], yielding: Sequence[str] = ()
+    headers: Sequence[str],
+    rows: Iterable[Sequence[Cell]],
+    yielding: Sequence[str] = (),
+    indent: int = 0,
 ) -> Iterator[str]:
     """Columns in line. A header that ends in `>` is right-aligned, and an empty column is left out.
 
     On a narrow terminal the `yielding` columns shrink: first any that ends in `?`, which may go
-    altogether, and then whichever is widest.
+    altogether, then any with `!`, which goes whole, and then whichever is widest. One with `+`
+    wraps, and so loses nothing.
+    `indent` is room that the caller takes on each line.
     """
     names = [header.rstrip(">") for header in headers]
     rows, widths = iter(rows), [0] * len(headers)
@@ -121,8 +126,11 @@ def table(
         for index, column in enumerate(zip(*batch, strict=True)):
             if widest := max(width_of(text) for text, _ in column):
                 widths[index] = max(widths[index], widest, len(names[index]))
-        shown = _fit(names, widths, yielding)
-        for row in (*heading, *batch):
+        shown = _fit(names, widths, yielding, (terminal_width() or math.inf) - indent)
+        lines: list[Sequence[Cell]] = [*heading, *batch]
+        for index in (names.index(name[:-1]) for name in yielding if name.endswith("+")):
+            lines = [part for row in lines for part in _wrapped(row, index, shown[index])]
+        for row in lines:
             cells = zip(map(_parts, row), shown, headers, strict=True)
             yield _GAP.join(
                 _padded(*cell, width, header[-1:] == ">") for cell, width, header in cells if width
@@ -130,23 +138,45 @@ def table(
         heading = []
 
 
-def _fit(names: list[str], widths: list[int], yielding: Sequence[str]) -> list[int]:
-    widths, room = list(widths), terminal_width() or math.inf
+def _fit(names: list[str], widths: list[int], yielding: Sequence[str], room: float) -> list[int]:
+    widths = list(widths)
 
-    def excess() -> float:
-        return sum(width + len(_GAP) for width in widths if width) - len(_GAP) - room
+    def excess() -> int:
+        return int(max(sum(width + len(_GAP) for width in widths if width) - len(_GAP) - room, 0))
 
-    for index in (names.index(name[:-1]) for name in yielding if name.endswith("?")):
-        if excess() > 0:
-            left = widths[index] - int(excess())
-            widths[index] = left if left >= _NARROWEST else 0
-    indexes = [names.index(name.rstrip("?")) for name in yielding]
-    while indexes and excess() > 0:
+    def marked(mark: str) -> list[int]:
+        return [names.index(name[:-1]) for name in yielding if name.endswith(mark)]
+
+    for index in marked("?"):
+        left = widths[index] - excess()
+        widths[index] = left if left >= min(_NARROWEST, widths[index]) else 0
+    to_spare = sum(max(widths[index] - _ROOMY, 0) for index in marked("+"))
+    for index in marked("!"):
+        widths[index] *= excess() <= to_spare
+    indexes = [names.index(name.rstrip("?+")) for name in yielding if not name.endswith("!")]
+    while indexes and excess():
         widest = max(indexes, key=widths.__getitem__)
         if widths[widest] <= _NARROWEST:
             break
         widths[widest] -= 1
     return widths
+
+
+def _wrapped(row: Sequence[Cell], index: int, width: int) -> list[Sequence[Cell]]:
+    """The row, and more that hold only the rest of that cell."""
+    text, style = _parts(row[index])
+    if width_of(text) <= width:
+        return [row]
+    import textwrap
+
+    from rich.cells import chop_cells
+
+    lines = [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
+    rows = [row, *([""] * len(row) for _ in lines[1:])]
+    return [
+        [*each[:index], (line, style), *each[index + 1 :]]
+        for each, line in zip(rows, lines, strict=True)
+    ]
 
 
 def _padded(text: str, style: str, width: int, right: bool) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.control import JobView
 from pycron_cli.model.records import Finish, Skip
+from pycron_cli.model.text import plural
 from pycron_cli.render.history import history_table
 from pycron_cli.render.status import heading, run_phrase
 from pycron_cli.render.terminal import Cell, styled, table
@@ -26,15 +27,19 @@ def screen(
 
 def _active(jobs: list[JobView], most: int, now: float) -> list[str]:
     runs = [(job.name, run) for job in jobs for run in job.state.runs if run.phase != "booked"]
-    if not runs:
+    lined_up = [(job.name, job.state.pending) for job in jobs if job.state.pending]
+    if not (runs or lined_up):
         return [styled(("Nothing is running or waiting.", "dim"))]
     runs.sort(key=lambda pair: (pair[1].phase != "running", pair[1].due))
     rows: list[list[Cell]] = []
     for name, run in runs[:most]:
         colour = "blue" if run.phase == "running" else "yellow"
         rows.append([(name, "cyan"), (run.id, "dim"), (run_phrase(run, now), colour)])
-    title = f"ACTIVE ({len(runs)})"
-    return list(table([title, "RUN", "STATE"], rows, [title]))
+    for name, pending in lined_up[: most - len(rows)]:
+        words = f"{plural(len(pending), 'slot')} waiting for {pending[0].awaits or 'earlier runs'}"
+        rows.append([(name, "cyan"), (pending[0].id, "dim"), (words, "yellow")])
+    title = f"ACTIVE ({len(runs) + len(lined_up)})"
+    return list(table([title, "RUN", "STATE"], rows, [title, "STATE"]))
 
 
 def _coming(jobs: list[JobView], most: int, now: float) -> list[str]:

@@ -14,7 +14,9 @@ from pycron_cli.schedule.zone import Zone
 
 def upcoming_json(coming: Iterable[Coming], zone: Zone | None) -> Iterator[object]:
     for instant, job, run in coming:
-        slot = {"job": job.name or None, "time": (zone or job.zone).iso(instant)}
+        slot: dict[str, object] = {"job": job.name or None, "time": (zone or job.zone).iso(instant)}
+        if job.upstreams and not run:
+            slot["after"] = job.upstreams
         yield (
             slot | {"run": run.id, "kind": "booked" if run.phase == "booked" else "retry"}
             if run
@@ -25,7 +27,11 @@ def upcoming_json(coming: Iterable[Coming], zone: Zone | None) -> Iterator[objec
 def upcoming_table(
     coming: Iterable[Coming], zone: Zone, states: Mapping[str, JobState], now: float
 ) -> Iterator[str]:
-    return table(["WHEN", "IN", "JOB", "NOTE"], (_row(each, zone, states, now) for each in coming))
+    return table(
+        ["WHEN", "IN", "JOB", "NOTE"],
+        (_row(each, zone, states, now) for each in coming),
+        ["NOTE+", "JOB"],
+    )
 
 
 def _row(coming: Coming, zone: Zone, states: Mapping[str, JobState], now: float) -> list[Cell]:
@@ -35,6 +41,9 @@ def _row(coming: Coming, zone: Zone, states: Mapping[str, JobState], now: float)
         notes.append(f"booked run {run.id}" if run.phase == "booked" else f"retry of run {run.id}")
     elif state and state.pause and instant < (state.pause.until or math.inf):
         notes.append("paused")
+    if not run:
+        notes += [job.trigger.text] * bool(job.upstreams)
+        notes += [f"subject to {check}" for check in ("only_if", "wait_for") if getattr(job, check)]
     if job.zone.offset(instant) != zone.offset(instant):
         notes.append(f"{job.zone.local(instant):%H:%M} in {job.zone.name}")
     if job.jitter and not run:

@@ -1,13 +1,35 @@
 """What became of a slot, for a terminal."""
 
 from pycron_cli.model.phrases import mark, phrase, tone
-from pycron_cli.model.records import instant_of
+from pycron_cli.model.records import flattened, instant_of
 from pycron_cli.render.terminal import say
 from pycron_cli.render.times import local_time, relative
 from pycron_cli.reports.why import Explanation, Subject
 
 
-def show_explanation(found: Explanation, subject: Subject, now: float) -> None:
+def show_explanations(chain: list[tuple[Subject, Explanation]], now: float) -> None:
+    for index, (subject, found) in enumerate(chain):
+        if index:
+            say()
+        _show(found, subject, now)
+
+
+def explanation_json(chain: list[tuple[Subject, Explanation]]) -> dict[str, object]:
+    answers: list[dict[str, object]] = [
+        {
+            "job": subject.name,
+            "slot": None if found.slot is None else subject.zone.iso(found.slot),
+            "fate": found.fate,
+            "why": [*found.preface, *map(phrase, found.records), *found.remarks],
+            "output": found.output,
+            "records": list(map(flattened, found.records)),
+        }
+        for subject, found in chain
+    ]
+    return answers[0] | {"causes": answers[1:]}
+
+
+def _show(found: Explanation, subject: Subject, now: float) -> None:
     zone = subject.zone
     for sentence in found.preface:
         say(sentence)

@@ -1,7 +1,8 @@
 """A job's output as it is written, from the run log and the output files alone."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
 
 from pycron_cli.model.notices import RetryDropped
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
@@ -13,17 +14,17 @@ _POLL = 0.05
 
 
 class Follower:
-    """Follows one job's records and output.
+    """Follows some jobs' records and output.
 
     Make it before starting or looking up a run, so that no record can slip between the two.
     """
 
-    def __init__(self, history: History, job: str) -> None:
+    def __init__(self, history: History, jobs: Collection[str]) -> None:
         self._history = history
-        self._job = job
-        self._log = history.follow(job)
+        self._jobs = frozenset(jobs)
+        self._log = history.follow(next(iter(jobs)) if len(jobs) == 1 else None)
         self._readers: dict[tuple[str, int], tuple[Start | Finish, OutputReader]] = {}
-        self._ended: set[tuple[str, int]] = set()
+        self._ended: deque[tuple[str, int]] = deque(maxlen=len(jobs))
 
     def show(self, attempt: Start | Finish) -> Iterator[Event]:
         """Its output so far. If it has not ended, `events` brings the rest."""
@@ -34,28 +35,35 @@ class Follower:
         yield from ((attempt, block) for block in reader.read())
         if isinstance(attempt, Finish):
             del self._readers[key]
-            self._ended = {key}
+            self._ended.append(key)
 
-    def events(self, run: str | None, keep_going: Callable[[], bool]) -> Iterator[Event]:
-        """Of one run until it is over, or else of every run."""
+    def events(
+        self, is_wanted: Callable[[Record], bool], keep_going: Callable[[], bool]
+    ) -> Iterator[Event]:
         while True:
             going = keep_going()
             for record in self._log.read():
-                if self._concerns(record, run):
+                if record.job in self._jobs and is_wanted(record):
                     yield from self.show(record) if isinstance(record, Start | Finish) else ()
                     yield record
-                    if run and is_last_word(record):
-                        return
             for attempt, _ in list(self._readers.values()):
                 yield from self.show(attempt)
             if not going:
                 return
             time.sleep(_POLL)
 
-    def _concerns(self, record: Record, run: str | None) -> bool:
-        if isinstance(record, Notice):
-            return isinstance(record.body, RetryDropped) and record.body.run == run
-        return record.job == self._job and run in (None, record.run)
+    def events_of_run(self, run: str, keep_going: Callable[[], bool]) -> Iterator[Event]:
+        """Until it is over."""
+        for event in self.events(lambda record: _run_of(record) == run, keep_going):
+            yield event
+            if not isinstance(event, tuple) and is_last_word(event):
+                return
+
+
+def _run_of(record: Record) -> str | None:
+    if isinstance(record, Notice):
+        return record.body.run if isinstance(record.body, RetryDropped) else None
+    return record.run
 
 
 def is_last_word(record: Record) -> bool:

@@ -26,16 +26,20 @@ class Overview(NamedTuple):
     troubles: tuple[str, ...] = ()
     undelivered: Sequence[Backlog] = ()
 
+    @property
+    def states(self) -> dict[str, JobState]:
+        return {view.name: view.state for view in self.jobs}
+
 
 def overview(
-    folder: StateFolder, file: str, load: Callable[[], Config], job: str | None = None
+    folder: StateFolder, file: str, load: Callable[[], Config], among: Sequence[str] | None = None
 ) -> Overview:
     try:
-        scheduler, *views = ask(folder, Status(job=job))
+        scheduler, *views = ask(folder, Status(among=None if among is None else tuple(among)))
     except NotRunningError:
-        return _from_disk(folder, file, load, job)
+        return _from_disk(folder, file, load, among)
     except NoAnswerError as error:
-        found = _from_disk(folder, file, load, job)
+        found = _from_disk(folder, file, load, among)
         return found._replace(frozen=True, troubles=(str(error), *found.troubles))
     assert isinstance(scheduler, SchedulerView)
     jobs = [view for view in views if isinstance(view, JobView)]
@@ -51,20 +55,21 @@ def overview(
 
 
 def _from_disk(
-    folder: StateFolder, file: str, load: Callable[[], Config], only: str | None
+    folder: StateFolder, file: str, load: Callable[[], Config], among: Sequence[str] | None
 ) -> Overview:
     from pycron_cli.store.database import Saved, read_saved
 
     revival = "the scheduler has died, and is about to be started again"
     troubles = [revival] if folder.awaits_revival() and not folder.is_locked() else []
     try:
-        saved = read_saved(folder, only)
+        saved = read_saved(folder, among[0] if among and len(among) == 1 else None)
     except StoreError as error:
         saved, troubles = Saved(), [*troubles, str(error)]
     states, undelivered = saved.jobs, backlogs(saved.letters.values(), saved.backlogs)
     try:
         jobs, now = load().jobs, time.time()
-        wanted = (job for job in jobs if only in (None, job.name))
+        by_name = {job.name: job for job in jobs}
+        wanted = jobs if among is None else filter(None, map(by_name.get, among))
         views = [view_of(job, states.get(job.name) or JobState(cursor=now), now) for job in wanted]
     except JobfileError as error:
         troubles.append(f"the jobfile cannot be loaded: {error.diagnostics[0].summary}")
@@ -78,7 +83,7 @@ def activity(view: JobView) -> Activity:
         return "running"
     if state.pause and state.pause.is_on(time.time()):
         return "paused"
-    if state.runs_in("waiting") or state.backlog:
+    if state.runs_in("waiting") or state.backlog or state.pending or state.backfill:
         return "waiting"
     if state.runs_in("retrying"):
         return "retrying"

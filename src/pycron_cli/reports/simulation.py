@@ -9,7 +9,7 @@ from pycron_cli.engine import Engine
 from pycron_cli.model import events, notices
 from pycron_cli.model.config import Config
 from pycron_cli.model.effects import End, Launch
-from pycron_cli.model.exits import Exit
+from pycron_cli.model.exits import CHECK, Exit
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
 from pycron_cli.model.state import Run
@@ -55,7 +55,9 @@ class Simulation:
 
     def _launch(self, job: Job, run: Run) -> None:
         duration = self._durations.get(job.name, ASSUMED_DURATION)
-        if job.timeout is not None and duration > job.timeout:
+        if run.attempt == CHECK:  # every condition is met at once
+            end = Exit(self.now, 0, 0)
+        elif job.timeout is not None and duration > job.timeout:
             end = Exit(self.now, job.timeout, signal="SIGTERM", ended_by="timeout")
         else:
             end = Exit(self.now, duration, job.success_codes[0])

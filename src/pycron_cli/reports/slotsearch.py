@@ -11,6 +11,7 @@ from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, instan
 from pycron_cli.model.state import JobState
 from pycron_cli.reports.history import DISORDER
 from pycron_cli.schedule.limits import TICK
+from pycron_cli.schedule.timetable import Timetable
 from pycron_cli.store.history import History
 
 
@@ -65,7 +66,9 @@ def nearest(
     past_only: bool,
 ) -> Found:
     """`since` is when the job's present schedule began: its slots before then never existed."""
-    candidates = [*_scheduled_around(job, time, since), *(run.scheduled for run in state.runs)]
+    rhythm = (job.expected_rhythm if past_only else job.rhythm) if job else None
+    candidates = [*_scheduled_around(rhythm, time, since), *(each.slot for each in state.pending)]
+    candidates += [run.scheduled for run in state.runs]
     search = _Search(time, past_only)
     for slot in candidates:
         search.offer(slot)
@@ -85,10 +88,10 @@ def nearest(
     )
 
 
-def _scheduled_around(job: Job | None, time: float, since: float) -> list[float]:
-    if not (job and job.enabled and job.timetable):
+def _scheduled_around(rhythm: Timetable | None, time: float, since: float) -> list[float]:
+    if not rhythm:
         return []
-    around = (job.timetable.latest(max(since, 0), time), job.timetable.next_after(max(time, since)))
+    around = (rhythm.latest(max(since, 0), time), rhythm.next_after(max(time, since)))
     return [slot for slot in around if slot is not None]
 
 

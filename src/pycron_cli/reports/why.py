@@ -1,12 +1,15 @@
 """What became of a slot, in plain words."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import hold_phrase, phrase, waited_phrase
 from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
 from pycron_cli.model.state import JobState, Run
+from pycron_cli.model.triggers import After
+from pycron_cli.model.workflow import covers, is_slot, slot_for
 from pycron_cli.reports.history import attempts_of, is_failure
 from pycron_cli.reports.slotsearch import Background, background, nearest
 from pycron_cli.schedule.dst import effects, note_on
@@ -16,6 +19,7 @@ from pycron_cli.schedule.zone import DAY, Zone
 from pycron_cli.store.history import History
 
 _SAME_TIME = 60.0
+_LONGEST_CHAIN = 100
 _OUTPUT_BYTES, _OUTPUT_LINES = 2000, 10
 
 
@@ -39,13 +43,33 @@ class Explanation(NamedTuple):
     records: list[Record]
     remarks: list[str]
     output: str
+    upstream: str | None = None  # the job that it waits for, or that did not succeed
 
 
-def explain(history: History, subject: Subject, time: float | None, now: float) -> Explanation:
-    """With no time, the slot is the last one that has come."""
-    return _Explainer(history, subject, now if time is None else time, now).explain(
-        time is not None
-    )
+def explain(
+    history: History,
+    subject_named: Callable[[str], Subject],
+    name: str,
+    time: float | None,
+    now: float,
+) -> list[tuple[Subject, Explanation]]:
+    """The job's own, and then each upstream's on the way to the cause.
+
+    With no time, the slot is the last one that has come.
+    """
+    chain: list[tuple[Subject, Explanation]] = []
+    subject = subject_named(name)
+    while len(chain) < _LONGEST_CHAIN:
+        found = _Explainer(history, subject, now if time is None else time, now).explain(
+            time is not None
+        )
+        chain.append((subject, found))
+        if not (found.upstream and found.slot):
+            break
+        on_slot = subject.job and is_slot(subject.job.rhythm, found.slot)
+        subject = subject_named(found.upstream)
+        time = (on_slot and subject.job and slot_for(subject.job, found.slot)) or found.slot
+    return chain
 
 
 class _Explainer:
@@ -54,6 +78,7 @@ class _Explainer:
     def __init__(self, history: History, subject: Subject, time: float, now: float) -> None:
         self._history, self._subject, self._time, self._now = history, subject, time, now
         self._job, self._state = subject.job, subject.state
+        self._upstream: str | None = None
         self._background: Background = background(history, subject.name, time)
 
     def explain(self, time_given: bool) -> Explanation:
@@ -69,7 +94,9 @@ class _Explainer:
         remarks += self._holds()
         if self._job and self._job.timetable and (note := note_on(self._job.timetable, slot)):
             remarks.append(f"Daylight saving: {note}.")
-        return Explanation(slot, fate, preface, records, remarks, self._output(records))
+        return Explanation(
+            slot, fate, preface, records, remarks, self._output(records), self._upstream
+        )
 
     def _at(self, instant: float) -> str:
         return f"{self._subject.zone.local(instant):%a %Y-%m-%d %H:%M:%S %Z}"
@@ -128,6 +155,9 @@ class _Explainer:
         )
         if unfinished:
             return unfinished.phase, self._still_going(unfinished)
+        if pending := next((e for e in self._state.pending if abs(e.slot - slot) < 0.001), None):
+            self._upstream = pending.awaits
+            return "waiting", [f"It is waiting for {pending.awaits or 'the runs before it'}."]
         verdicts = [record for record in records if isinstance(record, Start | Finish | Skip)]
         if not verdicts:
             return self._unrecorded(slot)
@@ -136,6 +166,9 @@ class _Explainer:
             return last.reason, self._about_skip(last)
         if isinstance(last, Start):
             return "running", ["No end has been recorded for it yet."]
+        if is_failure(last) and self._job and self._job.has_followers:
+            again = f"`pycron rerun {last.job} {last.scheduled}`"
+            return last.outcome, [f"{again} runs it again, and its followers go on from there."]
         return last.outcome, []
 
     def _still_going(self, run: Run) -> list[str]:
@@ -151,7 +184,7 @@ class _Explainer:
         return [words, *caveat]
 
     def _about_skip(self, skip: Skip) -> list[str]:
-        job = self._job
+        job, self._upstream = self._job, skip.upstream
         if skip.blocked_by:
             attempts = attempts_of(self._history, skip.job, skip.blocked_by)
             policy = [f'Its overlap is "{job.overlap}".'] if job else []
@@ -185,6 +218,10 @@ class _Explainer:
         if slot in state.backlog:
             place = f"{state.backlog.index(slot) + 1} of {len(state.backlog)}"
             return "waiting", [f"It is waiting in the catch-up backlog, at place {place}."]
+        if state.backfill and covers(state.backfill.slots, slot):
+            return "waiting", ["A backfill has yet to reach it."]
+        if job and isinstance(job.trigger, After) and slot <= self._now:
+            return self._not_reached(job.trigger, slot)
         if slot > self._now or (running and slot > state.cursor):
             return "upcoming", self._still_to_come(slot)
         if slot > state.cursor:
@@ -197,6 +234,16 @@ class _Explainer:
         oldest = next(self._history.oldest_first(), None)
         begins = f", which begins at {self._at(instant_of(oldest.ts))}" if oldest else ""
         return "none", [f"It is not in the history{begins}. The jobfile may have differed then."]
+
+    def _not_reached(self, after: After, slot: float) -> tuple[str, list[str]]:
+        if covers(self._state.succeeded, slot):
+            return "success", ["It succeeded, on another node or too long ago for this history."]
+        if after.kind == "after_failure":
+            return "none", [f"It runs only after a failure of {' or '.join(after.jobs)}."]
+        self._upstream = after.leader
+        if slot in self._state.joined or slot < max(self._state.joined, default=0):
+            return "none", ["It is not in this history."]
+        return "waiting", [f"It is waiting for {after.leader}."]
 
     def _still_to_come(self, slot: float) -> list[str]:
         if slot > self._now:

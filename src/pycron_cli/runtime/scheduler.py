@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pycron_cli.engine import Engine
 from pycron_cli.model.alerts import Alert
 from pycron_cli.model.effects import Answer, Conclude, Effect, End, Launch, Prepare, Release
+from pycron_cli.model.events import FinishLogged
 from pycron_cli.model.ledger import Ledger
 from pycron_cli.model.records import Finish, Notice
 from pycron_cli.runtime.alerts.outbox import Outbox
@@ -62,8 +63,10 @@ class Scheduler:
                     self._attempts.prepare(job, run)
                 case End(run_id, why):
                     self._attempts.end(run_id, why)
-                case Conclude(finish, ended):
-                    self._attempts.conclude_once_flushed(finish, ended)
+                case Conclude(finish, ended, values):
+                    self._attempts.conclude_once_flushed(
+                        FinishLogged(finish.job, finish, ended, values)
+                    )
                 case Release(run_id, attempt):
                     self._attempts.release(run_id, attempt)
                 case Alert():

@@ -251,7 +251,7 @@ class Service:
 
     def _write_identity(self) -> None:
         name = self._reloader.config.settings.name
-        write_identity(self._folder, Identity.of(self._plan.source.path, name))
+        write_identity(self._folder, Identity.of(self._plan.source, name))
 
     def _look_after_disk(self, turn: Turn) -> None:
         self._flusher.after_turn(self._attempts.awaited_commit, turn.wake)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pycron_cli.model.exits import CHECK
 from pycron_cli.model.records import Finish, Record, Skip, Start
 from pycron_cli.store.figures import JobStats
 from pycron_cli.store.folder import StateFolder
@@ -22,6 +23,7 @@ class History:
     """
 
     def __init__(self, folder: StateFolder) -> None:
+        self.unreached: list[str] = []  # nodes whose part of it is missing, as they did not answer
         self._folder = folder
 
     def newest_first(self, about: str | None = None) -> Iterator[Record]:
@@ -43,7 +45,7 @@ class History:
     def totals(self, jobs: frozenset[str] | None) -> dict[str, JobStats]:
         return read_totals(self._folder, jobs)
 
-    def follow(self, about: str) -> LogFollower:
+    def follow(self, about: str | None) -> LogFollower:
         return LogFollower(self._folder, about)
 
     def output(self, attempt: Start | Finish) -> OutputReader:
@@ -53,4 +55,5 @@ class History:
         return read_end(self._files(attempt), most)
 
     def _files(self, attempt: Start | Finish) -> OutputFiles:
-        return OutputFiles(self._folder, attempt.job, attempt.run, attempt.attempt)
+        number = CHECK if isinstance(attempt, Finish) and attempt.check else attempt.attempt
+        return OutputFiles(self._folder, attempt.job, attempt.run, number)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
+from pycron_cli.model.config import Source
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.system.files import replace_durably
 
@@ -22,14 +23,15 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
     real: str  # where that led
     folder: tuple[int, int] | None  # its device and inode, which a move keeps
     name: str | None = None
+    source: Source | None = None  # how it is read
 
     @classmethod
-    def of(cls, path: str, name: str | None) -> "Identity":
-        real, folder = os.path.realpath(path), None
+    def of(cls, source: Source, name: str | None) -> "Identity":
+        real, folder = os.path.realpath(source.path), None
         with suppress(OSError):
             info = os.stat(os.path.dirname(real))
             folder = (info.st_dev, info.st_ino)
-        return cls(path, real, folder, name)
+        return cls(source.path, real, folder, name, source)
 
     def leads_to(self, other: "Identity") -> bool:
         return other.path == self.path or other.real == os.path.realpath(self.path)
@@ -42,14 +44,19 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def write_identity(folder: StateFolder, identity: Identity) -> None:
-    if _read_identity(folder) != identity:
+    if read_identity(folder) != identity:
         draft = f"{folder.path}/pycron.draft"
         with suppress(OSError):  # on a full disk, the one that it has will do
             replace_durably(folder.identity, draft, msgspec.json.encode(identity))
 
 
+def known_schedulers() -> list[tuple[StateFolder, Identity]]:
+    """Those whose state is in the usual place."""
+    return [(folder, found) for folder in _folders() if (found := read_identity(folder))]
+
+
 def default_folder(wanted: Identity) -> StateFolder:
-    known = [(folder, found) for folder in _folders() if (found := _read_identity(folder))]
+    known = known_schedulers()
     # A name outranks a path. Without one, the jobfile may be broken or gone, and so hide it.
     tests: list[Callable[[StateFolder, Identity], bool]] = [
         lambda _, found: wanted.name is not None and found.name == wanted.name,
@@ -116,7 +123,7 @@ def _folders() -> list[StateFolder]:
         return []
 
 
-def _read_identity(folder: StateFolder) -> Identity | None:
+def read_identity(folder: StateFolder) -> Identity | None:
     try:
         with open(folder.identity, "rb") as file:
             return msgspec.json.decode(file.read(), type=Identity)

@@ -44,7 +44,7 @@ class Journal:
             0  # the commit that will make the mark needless, once it is flushed
         )
         self._uncopied = 0  # records that wait for the log in memory alone
-        self._secrets: dict[str, set[str]] = {}  # by job, the runs that have variables
+        self._secrets: dict[str, set[tuple[str, float]]] = {}  # by job
         self._errors: dict[str, str] = {}
         self._writes: dict[tuple[FactKind, str], bytes | None] = {}
         self._records: list[Record] = []
@@ -85,7 +85,7 @@ class Journal:
         return math.inf if self.is_failing else self.flushed
 
     def save(self, kind: FactKind, name: str, value: msgspec.Struct | bytes | None) -> None:
-        if isinstance(value, JobState) and (value.runs or name in self._secrets):
+        if isinstance(value, JobState):
             self._watch_secrets(name, value)
         self._writes[kind, name] = _encode(value) if isinstance(value, msgspec.Struct) else value
 
@@ -199,7 +199,7 @@ class Journal:
         self._writes["meta", _LOST] = str(self.records_lost + self._uncopied).encode()
 
     def _watch_secrets(self, name: str, state: JobState) -> None:
-        holders = {run.id for run in state.runs if run.env}
+        holders = state.secret_holders()
         if self._secrets.pop(name, set()) - holders:
             self.scrub_after = self.commits + 1
         if holders:

@@ -15,11 +15,6 @@ class Query(NamedTuple):
     until: float = math.inf
     failed: bool = False
 
-    @classmethod
-    def of(cls, job: str | None) -> "Query":
-        """All the results of one job, or of every job."""
-        return cls(frozenset([job]) if job else None)
-
     @property
     def is_timed(self) -> bool:
         return self.since > -math.inf or self.until < math.inf

@@ -100,9 +100,9 @@ def _blocks_backward(file: BinaryIO) -> Iterator[bytes]:
 class LogFollower:
     """The records appended from now on. It keeps the file open, and so reads past a rotation."""
 
-    def __init__(self, folder: StateFolder, naming: str) -> None:
+    def __init__(self, folder: StateFolder, naming: str | None) -> None:
         self._path = folder.log
-        self._holding = _quoted(naming)
+        self._holding = _quoted(naming) if naming else b""
         self._unfinished = b""
         self._descriptor = self._open()
         if self._descriptor is not None:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from pycron_cli.system import PORTABLE
 
+_MEMORY = re.compile(rb"^(?:Pss|SwapPss|VmRSS|VmSwap):\s*([0-9]+)", re.MULTILINE)
 _ATTEMPT_VARIABLE = re.compile(rb"(?:^|\0)PYCRON_(RUN|ATTEMPT)=([^\0]*)")
 
 
@@ -35,6 +36,9 @@ class ProcessTable(Protocol):
         """This is slow, and meant for another thread."""
 
     def find(self, pid: int) -> Process | None: ...
+
+    def memory(self, pids: list[int]) -> int:
+        """The bytes that they use together. Where the system can tell, shared pages count once."""
 
 
 def process_table() -> ProcessTable:
@@ -68,6 +72,16 @@ class _Proc:
             return None
         born = int(fields[19]) / os.sysconf("SC_CLK_TCK")
         return Process(pid, int(fields[1]), int(fields[2]), born)
+
+    def memory(self, pids: list[int]) -> int:
+        def kilobytes(pid: int) -> int:
+            """The second is for a process whose pages we may not look at."""
+            found = _MEMORY.findall(
+                _read(f"/proc/{pid}/smaps_rollup") or _read(f"/proc/{pid}/status")
+            )
+            return sum(map(int, found))
+
+        return 1024 * sum(map(kilobytes, pids))
 
 
 def stat_fields(pid: int) -> list[bytes]:
@@ -103,6 +117,10 @@ class _Ps:
 
     def find(self, pid: int) -> Process | None:
         return next(iter(_listed("-p", str(pid))), None)
+
+    def memory(self, pids: list[int]) -> int:
+        sizes = _ps("-o", "rss=", "-p", ",".join(map(str, pids))) if pids else ""
+        return 1024 * sum(map(int, sizes.split()))
 
 
 def _listed(*selection: str) -> list[Process]:

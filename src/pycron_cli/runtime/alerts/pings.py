@@ -10,7 +10,7 @@ from pycron_cli.model import notices
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import phrase
-from pycron_cli.model.records import Finish, Notice, Record, Start, encode_lines
+from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, encode_lines
 from pycron_cli.runtime.alerts import http
 from pycron_cli.runtime.alerts.errors import DeliveryError, filled_in
 from pycron_cli.runtime.alerts.transports import in_time
@@ -25,7 +25,9 @@ _AT_ONCE = 32
 def request_for(url: str, record: Record) -> tuple[str, http.Post] | None:
     """As Healthchecks has it, or Uptime Kuma for one of its push URLs."""
     parts = urlsplit(url)
-    succeeded = isinstance(record, Finish) and record.outcome == "success"
+    succeeded = isinstance(record, Skip) or (
+        isinstance(record, Finish) and record.outcome == "success"
+    )
     if "/api/push/" in parts.path:
         if isinstance(record, Start):
             return None
@@ -46,7 +48,7 @@ def request_for(url: str, record: Record) -> tuple[str, http.Post] | None:
 def _run_of(record: Record) -> str | None:
     """If the record begins a run, or ends one."""
     match record:
-        case Start(attempt=1) | Finish(will_retry=False):
+        case Start(attempt=1) | Finish(will_retry=False) | Skip(reason="condition"):
             return record.run
         case Notice(body=notices.RetryDropped(run=run)):
             return run

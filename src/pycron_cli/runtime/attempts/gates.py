@@ -13,7 +13,13 @@ from pycron_cli.model.job import Job
 from pycron_cli.model.ledger import Facts
 from pycron_cli.model.state import Attempt, Run
 from pycron_cli.processes import protocol
-from pycron_cli.runtime.attempts.messages import command_of, terms_of, without_secrets
+from pycron_cli.runtime.attempts.messages import (
+    command_of,
+    last_success_of,
+    secret_files_of,
+    terms_of,
+    without_secrets,
+)
 from pycron_cli.runtime.attempts.ports import Keepers
 
 LONGEST_LEAD = 2.0  # how long before a slot the engine offers it
@@ -50,8 +56,8 @@ class Gates:
         self._keepers, self._disk = keepers, disk
 
     def offer(self, job: Job, run: Run) -> None:
-        # An env_file is read at each start, and another job may be writing it until then.
-        if self._is_preparing and not job.env_file:
+        # These files are read at each start, and another job may be writing them until then.
+        if self._is_preparing and not (job.env_file or job.secrets):
             self._offered[run.id] = (job, run)
             heapq.heappush(self._offer_times, (run.due, run.id))
 
@@ -88,6 +94,8 @@ class Gates:
             gate.attempt = Attempt(
                 job.name, gate.run, child.pid, child.born, child.boot, child.pipe, 0, 0,
                 job.timeout, job.kill_after, job.max_output, job.is_fenced, gate.keeper,
+                max_memory=job.max_memory, secret_files=secret_files_of(job),
+                values_file=child.values_file,
             )  # fmt: skip
             self.awaited_commit = gate.commit = self._disk.commits + 1
             self._save(gate, gate.attempt, now)
@@ -103,7 +111,9 @@ class Gates:
         """Those that are launched, and were saved by that commit or an earlier one."""
         ready = [gate for gate in self.launched.values() if gate.attempt and gate.commit <= commit]
         if ready:
-            self._keepers.send(ready[0].keeper, protocol.Open([gate.number for gate in ready]))
+            last_successes = [last_success_of(gate.job, gate.run) for gate in ready]
+            opening = protocol.Open([gate.number for gate in ready], last_successes)
+            self._keepers.send(ready[0].keeper, opening)
         for gate in ready:
             del self.launched[gate.run.id]
         return [gate.attempt for gate in ready if gate.attempt]

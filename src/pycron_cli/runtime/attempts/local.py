@@ -30,7 +30,8 @@ def run_locally(
     job: Job, env: Variables, node: str, write: Callable[[str, bytes], None], unsafe: bool
 ) -> Finish:
     """`write` is given the run's id and its output."""
-    engine, job = Engine(node, node, "", new_id), replace(job, trigger=MANUAL, retries=0, pool=None)
+    engine = Engine(node, node, "", new_id)
+    job = replace(job, trigger=MANUAL, retries=0, pool=None, only_if=None, wait_for=None)
     engine.handle(events.JobsLoaded([job]), time.time())
     engine.handle(events.Triggered(job.name, new_id(), env=env), time.time())
     (change,) = engine.decide(time.time()).changes
@@ -55,7 +56,7 @@ async def _attempt(
         match message:
             case protocol.Spawned(gate):
                 is_open = True
-                keepers.send(keeper, protocol.Open([gate]))
+                keepers.send(keeper, protocol.Open([gate], [""]))
             case protocol.Output(data=data):
                 with suppress(BrokenPipeError):  # the job goes on, as it would under a scheduler
                     write(data)

@@ -83,8 +83,8 @@ class Attempts:
             attempt.finish = finish
             self._disk.save("attempt", finish.run, attempt)
 
-    def conclude_once_flushed(self, finish: Finish, ended: float) -> None:
-        self._to_conclude.append((self._disk.commits + 1, FinishLogged(finish.job, finish, ended)))
+    def conclude_once_flushed(self, logged: FinishLogged) -> None:
+        self._to_conclude.append((self._disk.commits + 1, logged))
 
     def release(self, run_id: str, number: int) -> None:
         for attempts in (self._ended, self._running):
@@ -127,7 +127,7 @@ class Attempts:
                     self._events.append(AttemptEnded(gate.job.name, gate.run, Exit(error=error)))
             case protocol.Ended(key, end):
                 attempt = self._running.get(key.partition(".")[0])
-                if attempt and attempt.run.key == key:
+                if attempt and (attempt.run.key, attempt.keeper) == (key, keeper):
                     self._finish(
                         attempt, end if end.has_status else self._with_status(attempt, end)
                     )
@@ -177,7 +177,8 @@ class Attempts:
         }
         found = {}
         for attempt in saved.values():
-            holder = listed.pop(attempt.run.key, (None,))[0]
+            holder, kept = listed.pop(attempt.run.key, (None, None))
+            attempt.values = kept.exit.values if kept and kept.exit else attempt.values
             was_opened = holder is not None and holder == attempt.keeper  # and not merely adopted
             inventory = inventories.get(attempt.keeper or "", Inventory([], complete=False))
             if attempt.prepared and not was_opened and (not inventory or inventory.complete):
@@ -208,7 +209,9 @@ class Attempts:
         self._disk.save("attempt", attempt.run.id, attempt)
         if finish := attempt.finish:
             self._ended[attempt.run.id] = attempt
-            self._events.append(FinishLogged(attempt.job, finish, instant_of(finish.ts)))
+            self._events.append(
+                FinishLogged(attempt.job, finish, instant_of(finish.ts), attempt.values)
+            )
         else:
             self._running[attempt.run.id] = attempt
 
@@ -232,6 +235,7 @@ class Attempts:
 
     def _finish(self, attempt: Attempt, end: Exit) -> None:
         self._ended[attempt.run.id] = self._running.pop(attempt.run.id)
+        attempt.values = end.values
         self._endings.pop(attempt.run.id, None)
         self._events.append(AttemptEnded(attempt.job, attempt.run, end))
 

@@ -97,8 +97,13 @@ class Requests:
 
     async def _single(self, request: Request) -> Replies:
         match request:
-            case control.Trigger():
-                yield [await self._trigger(request)]
+            case control.Trigger(job, at, env):
+                yield [await self._start(events.Triggered(job, new_id(), at, env), at)]
+            case control.Rerun(job, slot, env):
+                yield [await self._start(events.Rerun(job, new_id(), slot, env), slot)]
+            case control.Backfill(job, plan):
+                await self._commit([events.BackfillBegun(self._names([job])[0], plan)])
+                yield [Affected(job)]
             case control.Cancel(target):
                 yield await self._cancel(target)
             case control.TryNotifiers(names):
@@ -117,6 +122,8 @@ class Requests:
 
     async def _status(self, request: control.Status) -> Replies:
         names = self._names(None if request.job is None else [request.job]) if request.jobs else []
+        if request.among is not None:
+            names = [name for name in request.among if name in self._jobs]
         yield [await self._describe()]
         for start in range(0, len(names), _BATCH):
             found, now = (
@@ -125,16 +132,19 @@ class Requests:
             )
             yield [view_of(job, state, now) for job, state in found]
 
-    async def _trigger(self, request: control.Trigger) -> Affected:
-        (name,), run_id = self._names([request.job]), new_id()
-        if request.at is not None and not 0 < request.at < END_OF_TIME:
+    async def _start(self, event: events.Triggered | events.Rerun, at: float | None) -> Affected:
+        (name,) = self._names([event.job])
+        if at is not None and not 0 < at < END_OF_TIME:
             raise _failure("usage", "that time is out of range")
-        if any(not key or "=" in key or "\0" in key + value for key, value in request.env):
+        if any(not key or "=" in key or "\0" in key + value for key, value in event.env):
             raise _failure("usage", "a variable's name is empty, or it holds = or NUL")
-        await self._commit([events.Triggered(name, run_id, request.at, request.env)])
+        await self._commit([event])
         found = self._jobs.find(name)
-        run = found[1].find(run_id) if found else None
-        return Affected(name, run_id, run.phase if run else "running")
+        if run := found[1].find(event.run) if found else None:
+            return Affected(name, run.id, run.phase, run.scheduled)
+        return Affected(
+            name, event.run, "waiting" if isinstance(event, events.Rerun) else "running", at
+        )
 
     async def _cancel(self, target: str) -> list[Affected]:
         found = self._jobs.find(target) or self._jobs.find(self._jobs.owner_of(target) or "")
@@ -145,6 +155,9 @@ class Requests:
         run_id = None if job.name == target else target
         runs = [
             Affected(job.name, run.id, run.phase) for run in state.runs if run_id in (None, run.id)
+        ]
+        runs += [
+            Affected(job.name, e.id, "waiting") for e in state.pending if run_id in (None, e.id)
         ]
         await self._commit([events.Cancelled(job.name, run_id)])
         return runs or [Affected(job.name)]
