@@ -92,8 +92,8 @@ def test_a_random_time_is_in_range_and_stays_the_same():
     ("line", "system", "words"),
     [
         ("61 * * * * x", False, "out of range"),
-        ("5/15 * * * * x", False, "only a TOML jobfile"),
-        ("0 0 L * * x", False, "only a TOML jobfile"),
+        ("5/15 * * * * x", False, "--dialect supercronic"),
+        ("0 0 L * * x", False, "--dialect supercronic"),
         ("* * * * * * x", False, "more than five"),
         ("* * * x", False, "too few fields"),
         ("@dayly x", False, "@daily"),

@@ -241,10 +241,10 @@ def test_includes(tmp_path):
     assert [(each.name, each.nice, each.cwd) for each in load(source).jobs] == [
         ("b", 3, str(tmp_path))
     ]
-    saved(tmp_path, '\n[jobs.b]\ncommand = "x"\n[pools]', "d/c.toml")
+    saved(tmp_path, '\n[jobs.b]\ncommand = "x"\n[settings]', "d/c.toml")
     twice, section = (each.summary for each in read(source).diagnostics)
     assert re.search(r"c.toml:2: jobs.b: is already defined at .*/b.toml:1$", twice)
-    assert section.endswith("c.toml:4: pools: an included file holds only jobs")
+    assert section.endswith("c.toml:4: settings: cannot be in an included file")
 
 
 @pytest.mark.parametrize(

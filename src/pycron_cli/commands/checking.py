@@ -7,14 +7,14 @@ import time
 from contextlib import suppress
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from pycron_cli.commands.errors import FAILED, USAGE
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import File, Json
+from pycron_cli.commands.options import Json
 from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.load import Reading, read
-from pycron_cli.model.config import Cluster
+from pycron_cli.model.config import Cluster, Source
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.text import plural, with_variables
 from pycron_cli.render.terminal import print_json, say, short_path, show_diagnostics
@@ -23,38 +23,57 @@ from pycron_cli.schedule.errors import InvalidValueError
 
 def check_command(
     location: Location,
-    file: File = None,
+    files: Annotated[
+        list[str] | None, Argument(metavar="[FILE]...", help="Jobfiles or crontabs.")
+    ] = None,
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+    portable: Annotated[
+        bool, Option("--portable", help="Leave out what depends on this machine, as for CI.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Report every error and warning in a jobfile.
+    """Report every error and warning in jobfiles.
 
-    Each comes with its line, its cause and a fix. For a cluster, it also tries each etcd endpoint.
+    Each comes with its line, its cause and a fix. It warns if cron or a systemd timer still runs
+    the same command. For a cluster, it also tries each etcd endpoint.
 
     Example: pycron check --strict jobs.toml
     """
-    source, jobs = location.at(file).source, 0
+    if portable:
+        os.environ["TZ"] = "UTC"  # for the jobs that name no zone
+    sources = [location.at(file).source for file in files or [""]]
+    if status := max([_check(source, strict, portable, json) for source in sources]):
+        raise Exit(status)
+
+
+def _check(source: Source, strict: bool, portable: bool, json: bool) -> int:
     try:
-        reading = read(source, to_run=True)
-        advise(reading, time.time())
-        _try_apprise(reading)
-        if reading.config.cluster:
-            _try_etcd(reading, reading.config.cluster)
+        reading = _examined(source, portable)
         found, jobs = reading.diagnostics, len(reading.config.jobs)
     except JobfileError as error:
-        found = error.diagnostics
+        found, jobs = error.diagnostics, 0
     errors = sum(each.severity == "error" for each in found)
     warnings = len(found) - errors
+    status = USAGE if errors else FAILED if strict and warnings else 0
     if json:
         print_json(found)
     else:
         show_diagnostics(found, sys.stdout)
         counts = [plural(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]
         tally = ", ".join(counts if errors else [plural(jobs, "job"), *(counts or ["no problems"])])
-        verdict = ("✗", "red") if errors or (strict and warnings) else ("✓", "green")
+        verdict = ("✗", "red") if status else ("✓", "green")
         say("\n" if found else "", verdict, f" {short_path(source.path)}: {tally}")
-    if errors or (strict and warnings):
-        raise Exit(USAGE if errors else FAILED)
+    return status
+
+
+def _examined(source: Source, portable: bool) -> Reading:
+    reading = read(source, to_run=not portable, portable=portable)
+    advise(reading, time.time(), portable=portable)
+    if not portable:
+        _try_apprise(reading)
+        if reading.config.cluster:
+            _try_etcd(reading, reading.config.cluster)
+    return reading
 
 
 def _try_apprise(reading: Reading) -> None:

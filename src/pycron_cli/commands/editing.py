@@ -28,23 +28,33 @@ from pycron_cli.render.terminal import say, short_path, show_diagnostics
 from pycron_cli.render.times import local_time, relative
 from pycron_cli.runtime.control.client import NotRunningError
 
+_SCHEMA_FILE = "jobs.schema.json"
+_SCHEMA_LINES = f"""\
+#:schema ./{_SCHEMA_FILE}
+# That file is for your editor. After an upgrade, `pycron schema` prints a new one.
+"""
+
 
 def init_command(
     location: Location,
     file: File = None,
 ) -> None:
-    """Write a starter jobfile.
+    """Write a starter jobfile, and beside it the schema that editors check it by.
 
     Example: pycron init
     """
+    from pycron_cli.docgen.schema import jobfile_schema
+
     location = location.at(file or location.named_file or LOCAL_FILE)
     path = _toml_path(location)
     try:
-        edits.create_file(path, edits.STARTER)
+        edits.create_file(path, _SCHEMA_LINES + edits.STARTER)
     except FileExistsError:
         raise CommandError(
             f"{short_path(path)} already exists; `pycron edit` opens it", FAILED
         ) from None
+    with suppress(FileExistsError):
+        edits.create_file(os.path.join(os.path.dirname(path), _SCHEMA_FILE), jobfile_schema())
     argument = "" if short_path(path) == LOCAL_FILE else f" {short_path(path)}"
     say(f"Wrote {short_path(path)}. Try `pycron next{argument}`, then `pycron run{argument}`.")
 
@@ -60,6 +70,9 @@ def add_command(
     ],
     schedule: Annotated[
         str | None, Option("--schedule", metavar="EXPR", help="A cron expression.")
+    ] = None,
+    calendar: Annotated[
+        str | None, Option("--calendar", metavar="EXPR", help="A systemd calendar expression.")
     ] = None,
     every: Annotated[str | None, Option("--every", metavar="SPAN", help="A fixed rate.")] = None,
     at: Annotated[
@@ -77,7 +90,7 @@ def add_command(
     """
     path = _toml_path(location)
     option(name, name, check_name)
-    triggers = {"schedule": schedule, "every": every, "at": at}
+    triggers = {"schedule": schedule, "calendar": calendar, "every": every, "at": at}
     table: Table = {key: value for key, value in triggers.items() if value is not None}
     table["command"] = command[0] if len(command) == 1 else list(command)
     _add_settings(table, settings or [])

@@ -25,7 +25,7 @@ from pycron_cli.schedule.english import describe
 from pycron_cli.schedule.grammar import parse_cron
 from pycron_cli.schedule.limits import NO_LIMITS
 from pycron_cli.schedule.timetable import Calendar
-from pycron_cli.schedule.zone import zone_named
+from pycron_cli.schedule.zone import Zone, zone_named
 from pycron_cli.store.folder import StoreError
 
 
@@ -47,6 +47,10 @@ def next_command(
         str | None,
         Option("--cron", metavar="EXPR", help="Preview this expression, with no jobfile."),
     ] = None,
+    calendar: Annotated[
+        str | None,
+        Option("--calendar", metavar="EXPR", help="The same for a systemd calendar expression."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Show the coming slots of all jobs, in time order.
@@ -61,13 +65,14 @@ def next_command(
     end = read_time("--until", until, zone, after, "ahead") if until else math.inf
     most = option("-n", count, integer(0)) if count else None if until else 10
     states: Mapping[str, JobState] = {}
-    if cron is not None:
+    if timetable := _expression(cron, calendar, zone):
         if file or job:
-            raise CommandError("--cron previews one expression, so it takes no jobfile or job")
-        timetable = Calendar(zone, NO_LIMITS, (option("--cron", cron, parse_cron),))
-        jobs: Iterable[Job] = [Job("", "", "", zone, trigger=timetable)]
+            flag = "--calendar" if cron is None else "--cron"
+            raise CommandError(f"{flag} previews one expression, so it takes no jobfile or job")
+        jobs: Iterable[Job] = [Job("", "", "", timetable.zone, trigger=timetable)]
         if not json:
-            say((timetable.text, "bold"), f" runs {describe(timetable)} ({zone.name}).\n")
+            meaning = f" runs {describe(timetable)} ({timetable.zone.name}).\n"
+            say((timetable.text, "bold"), meaning)
     else:
         location, name = file_or_job(file, location)
         jobs = [location.job(name)] if (name := name or job) else location.config().jobs
@@ -79,6 +84,19 @@ def next_command(
         say_lines(upcoming_table(chain(first, coming), zone, states, now))
     else:
         aside("Nothing is scheduled" + (" in that time." if start or until else "."))
+
+
+def _expression(cron: str | None, calendar: str | None, zone: Zone) -> Calendar | None:
+    if cron is not None and calendar is not None:
+        raise CommandError("give --cron or --calendar, not both")
+    if calendar is not None:
+        from pycron_cli.schedule.oncalendar import parse_calendar
+
+        event = option("--calendar", calendar, parse_calendar)
+        return Calendar(event.zone or zone, NO_LIMITS, (event.cron,))
+    return (
+        None if cron is None else Calendar(zone, NO_LIMITS, (option("--cron", cron, parse_cron),))
+    )
 
 
 def _states(location: Location) -> Mapping[str, JobState]:

@@ -1,4 +1,4 @@
-"""`completion` and `man`."""
+"""`completion`, `man` and `schema`."""
 
 import shutil
 import subprocess
@@ -14,6 +14,7 @@ from pycron_cli.commands.location import Location
 from pycron_cli.commands.times import option
 from pycron_cli.docgen import completions, manual
 from pycron_cli.docgen.outline import outlines
+from pycron_cli.docgen.schema import jobfile_schema
 from pycron_cli.jobfile.values import keyword
 
 
@@ -56,3 +57,13 @@ def man_command(
         file.flush()
         status = subprocess.call([viewer, file.name])
     raise Exit(status)
+
+
+def schema_command(location: Location) -> None:
+    """Print the jobfile's JSON Schema, for editors.
+
+    Most TOML editors use it when the jobfile starts with #:schema ./jobs.schema.json
+
+    Example: pycron schema > jobs.schema.json
+    """
+    sys.stdout.write(jobfile_schema())

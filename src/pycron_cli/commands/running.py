@@ -164,7 +164,10 @@ def reload_command(
 
     Example: pycron reload --dry-run
     """
-    request_reload(file_or_job(file, location)[0].folder, dry_run, json)
+    folder = file_or_job(file, location)[0].folder
+    request_reload(folder, dry_run, json)
+    if not (dry_run or json):
+        _show_troubles(_view(folder))
 
 
 def request_reload(folder: StateFolder, dry_run: bool = False, json: bool = False) -> None:
@@ -220,7 +223,10 @@ def _checked(source: Source) -> "Reading":
     reading = read(source, to_run=True)
     reading.sound()
     advise(reading, time.time(), most=_MOST_WARNINGS + 1)
-    warnings = reading.diagnostics
+    show_diagnostics(reading.config.left_out, sys.stderr)
+    for error in reading.config.left_out:
+        aside(f"{short_path(error.file)} is left out until it is mended. The other files run.")
+    warnings = [each for each in reading.diagnostics if each.severity == "warning"]
     show_diagnostics(warnings[:_MOST_WARNINGS], sys.stderr)
     if len(warnings) > _MOST_WARNINGS:
         aside("`pycron check` shows the other warnings.")
@@ -271,5 +277,9 @@ def _announce(verb: str, view: SchedulerView, folder: StateFolder, json: bool) -
         jobs, file = plural(view.jobs, "job"), short_path(view.source.path)
         say((verb, "green"), f" with {jobs} from {file} (pid {view.pid}).")
         say(("State is in " + short_path(folder.path), "dim"))
+    _show_troubles(view)
+
+
+def _show_troubles(view: SchedulerView) -> None:
     for trouble in view.troubles:
         say(("warning: ", "bold yellow"), trouble, stream=sys.stderr)

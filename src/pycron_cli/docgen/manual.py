@@ -28,6 +28,11 @@ _EXIT_STATUS = {
     "2": "Bad usage or jobfile.",
     "3": "No scheduler is running.",
 }
+_CALENDAR_RULES = (
+    "These are as in systemd.time(7): weekdays, a date, a time and a zone, each of which may be "
+    "left out, as in Mon..Fri 09:00, Fri *-*-13 or *-*~01. The weekday and the date must both "
+    "match. Seconds are whole, and daylight saving works as for cron expressions."
+)
 _CRON_RULES = (
     "Five fields: minute, hour, day of month, month, day of week. "
     "Six put seconds first, and seven add the year last.",
@@ -94,6 +99,7 @@ def jobfile_page() -> str:
     ]
     lines += [".SS [cluster]", *_keys(keys.CLUSTER, Cluster), ".SH CRON EXPRESSIONS"]
     lines += [line for rule in _CRON_RULES for line in (".PP", *_text(rule))][1:]
+    lines += [".SH CALENDAR EXPRESSIONS", *_text(_CALENDAR_RULES)]
     lines += [".SH EXAMPLES", *_literal(STARTER.partition("\n\n")[2].strip())]
     return "\n".join([*lines, ".SH SEE ALSO", ".BR pycron (1),", ".BR crontab (5)", ""])
 

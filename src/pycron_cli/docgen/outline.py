@@ -39,7 +39,7 @@ class Outline(NamedTuple):
         return self.paragraphs[0].removesuffix(".")
 
 
-_KINDS: dict[str, Kind] = {"JOB": "job", "FILE": "file", "CRONTAB": "file", "DIR": "folder"}
+_KINDS: dict[str, Kind] = {"JOB": "job", "FILE": "file", "PATH": "file", "DIR": "folder"}
 
 
 def outlines(tree: TyperGroup) -> list[Outline]:

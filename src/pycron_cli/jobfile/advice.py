@@ -39,8 +39,11 @@ _ASSIGN = "write NAME=value, or start the line with #"
 _TRIGGER_KEYS = {At: "at", Every: "every", Calendar: "schedule"}
 
 
-def advise(reading: Reading, now: float, most: float = math.inf) -> None:
-    """Add warnings to the reading, for the jobs that have no errors, until there are `most`."""
+def advise(reading: Reading, now: float, most: float = math.inf, portable: bool = False) -> None:
+    """Add warnings to the reading, for the jobs that have no errors, until there are `most`.
+
+    `portable` leaves out those that depend on this machine.
+    """
     config = reading.config
     errors = [found for found in reading.diagnostics if found.severity == "error"]
     if not reading.documents or any(document.damaged for document in reading.documents):
@@ -53,17 +56,25 @@ def advise(reading: Reading, now: float, most: float = math.inf) -> None:
         cause = f'the folder of "{pattern}" is not there, so it adds no jobs'
         main.warning(("settings", "include"), cause, "create or mount it")
     broken = {error.key.split(".")[1] for error in errors if error.key.startswith("jobs.")}
-    defaults = set(map(fold, main.tables.get("defaults", {})))
     for job in config.jobs:
         if most > 0 and job.enabled and job.name not in broken:
-            home = reading.homes[job.name]
-            for key, cause, fix in (*_on_timing(job, now), *_on_running(job), *_on_alerts(job)):
+            here = () if portable else _on_running(job)
+            for advice in (*_on_timing(job, now), *here, *_on_env(job), *_on_alerts(job)):
                 most -= 1
-                if key in defaults and key not in map(fold, home.tables["jobs"].get(job.name, ())):
-                    main.warning(("defaults", key), cause, fix)
-                else:
-                    home.warning(("jobs", job.name, key) if key else ("jobs", job.name), cause, fix)
-    _advise_on_notifiers(reading)
+                _warn(reading, job.name, *advice)
+    if not portable:
+        _advise_on_notifiers(reading)
+
+
+def _warn(reading: Reading, name: str, key: str, cause: str, fix: str) -> None:
+    """At the line that gave the job this value."""
+    home = reading.homes[name]
+    own = set(map(fold, home.tables["jobs"].get(name, ())))
+    key = "calendar" if key == "schedule" and "calendar" in own else key
+    for document in (home, reading.documents[0]) if key not in own else ():
+        if key in map(fold, document.tables.get("defaults", {})):
+            return document.warning(("defaults", key), cause, fix)
+    return home.warning(("jobs", name, key) if key else ("jobs", name), cause, fix)
 
 
 def _advise_on_notifiers(reading: Reading) -> None:
@@ -169,12 +180,15 @@ def _on_running(job: Job) -> Iterator[Advice]:
     for path in job.env_file:
         if problem := _env_file_problem(path):
             yield "env_file", *problem
+    if job.ping:
+        yield from _on_variables("ping", job.ping)
+
+
+def _on_env(job: Job) -> Iterator[Advice]:
     for name, value in job.env:
         if match := re.search(r"\$\{?[A-Za-z_]\w*\}?", value):
             cause = f"values are literal, so {match[0]} in {name} is not expanded"
             yield "env", cause, "write the value out, or set the variable in the command"
-    if job.ping:
-        yield from _on_variables("ping", job.ping)
 
 
 def _on_programs(job: Job) -> Iterator[Advice]:

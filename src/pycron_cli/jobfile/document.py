@@ -23,6 +23,10 @@ class Document:
         self.damaged = False  # lines were passed over, so a missing key proves nothing
         self._find_lines = find_lines
 
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [each for each in self.diagnostics if each.severity == "error"]
+
     def error(self, key: KeyPath, cause: str, fix: str = "") -> None:
         self.at_line("error", self.line_of(key), cause, fix, ".".join(key))
 

@@ -22,6 +22,7 @@ OTHERWISE = "; on a mount without modes, pass --allow-unsafe-permissions"
 
 _WILDCARD = re.compile(r"(?<!\[)[*?]|\[(?![*?\[]\])")  # not one that `glob.escape` has wrapped
 _CRON_D_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_CRONIE_NAME = re.compile(r"(?![.#]|.*(~|,v|\.rpm(save|orig|new)|\.swp|\.cfsaved)$).+")
 
 
 def source_for(
@@ -35,7 +36,8 @@ def source_for(
     with suppress(OSError):
         if os.path.isabs(here) and os.path.samefile(here, ".") and ".." not in path.split("/"):
             path = os.path.join(here, path)
-    return Source(os.path.abspath(path), system, allow_unsafe_permissions, dialect)
+    started_in = os.getcwd() if dialect == "supercronic" else None
+    return Source(os.path.abspath(path), system, allow_unsafe_permissions, dialect, started_in)
 
 
 def in_real_folder(path: str) -> str:
@@ -60,7 +62,13 @@ def main_files(source: Source) -> list[str]:
     if not (source.system and os.path.isdir(source.path)):
         return [source.path]
     paths = sorted(glob.glob(os.path.join(glob.escape(source.path), "*")))
-    return [p for p in paths if _CRON_D_NAME.fullmatch(os.path.basename(p)) and os.path.isfile(p)]
+    return [path for path in paths if cron_reads(path, source.dialect) and os.path.isfile(path)]
+
+
+def cron_reads(path: str, dialect: Dialect | None) -> bool:
+    """Whether cron takes a file of this name from one of its folders."""
+    names = _CRONIE_NAME if dialect == "cronie" else _CRON_D_NAME
+    return bool(names.fullmatch(os.path.basename(path)))
 
 
 def included_files(source: Source, patterns: Iterable[str]) -> list[str]:

@@ -2,11 +2,12 @@
 
 import os
 import unicodedata
+from contextlib import suppress
 from datetime import date, datetime, time
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import get_args
 
-from pycron_cli.jobfile.document import Document, Table, fold
+from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
 from pycron_cli.jobfile.keys import TRIGGERS, stands_for_command
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.job import Job
@@ -39,6 +40,14 @@ def resolve(folder: str, path: str) -> str:
     return os.path.join(folder, os.path.expanduser(path).removeprefix("./"))
 
 
+def overlaid(defaults: Table, own: Table) -> Table:
+    values = defaults | own
+    for key in ("env", "secrets"):
+        if key in own and key in defaults:
+            values[key] = tuple(dict(defaults[key] + own[key]).items())
+    return values
+
+
 def read_job(
     document: Document,
     name: str,
@@ -50,10 +59,7 @@ def read_job(
 ) -> Job:
     """Always gives a job, so that later checks can run; the diagnostics say if it is sound."""
     path = ("jobs", name)
-    values = defaults | own
-    for key in ("env", "secrets"):
-        if key in own and key in defaults:
-            values[key] = tuple(dict(defaults[key] + own[key]).items())
+    values = overlaid(defaults, own)
     written = set(map(fold, table))
     if "command" not in written and not any(map(stands_for_command, table.items())):
         document.missing(path, "has no command", 'add command = "…"')
@@ -63,6 +69,8 @@ def read_job(
         document.error((*path, triggers[1]), cause, "keep one, or make two jobs")
 
     named_zone = values.pop("timezone", None)
+    if "calendar" in values:
+        named_zone = _calendar_zone(document, path, own, named_zone)
     try:
         zone = named_zone or machine_zone()
     except InvalidValueError as invalid:
@@ -82,8 +90,34 @@ def read_job(
     return job
 
 
+def _calendar_zone(
+    document: Document, path: KeyPath, own: Table, usual: Zone | None
+) -> Zone | None:
+    """An expression may end with a zone, which is then the job's."""
+    zones: list[Zone | None] = [event.zone for event in own["calendar"]]
+    named = next(filter(None, zones), None)
+    if named is None:
+        return usual
+    with suppress(InvalidValueError):  # the machine's zone is unclear
+        names = {(zone or usual or machine_zone()).name for zone in zones}
+        if names == {named.name} == {own.get("timezone", named).name}:
+            return named
+    fix = "name the same zone throughout, or make two jobs"
+    document.error((*path, "calendar"), "a job has one time zone, and this has several", fix)
+    return named
+
+
+@cache
+def _home() -> str:
+    """Cron runs a job even if its user has no home, as under a container's arbitrary uid."""
+    home = os.path.expanduser("~")
+    return home if os.path.isabs(home) and os.access(f"{home}/.", os.X_OK) else "/"
+
+
 def _resolve_paths(values: Table, folder: str) -> None:
     values["folder"] = folder
+    if values.get("cwd") == "~":
+        values["cwd"] = _home()
     values["cwd"] = resolve(folder, values["cwd"]) if "cwd" in values else folder
     if "/" in values.get("shell", ""):
         values["shell"] = resolve(folder, values["shell"])
@@ -117,6 +151,8 @@ def _trigger(values: Table, zone: Zone, limits: Limits) -> Trigger:
     found = {key: values.pop(key) for key in TRIGGERS if key in values}
     if crons := tuple(filter(None, found.get("schedule", ()))):
         return Calendar(zone, limits, crons)
+    if "calendar" in found:
+        return Calendar(zone, limits, tuple(event.cron for event in found["calendar"]))
     if "every" in found:
         return Every(zone, limits, round(found["every"] * 1000))
     if moments := found.get("at"):

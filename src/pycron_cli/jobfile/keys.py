@@ -1,7 +1,7 @@
 """Every key of the jobfile: how it is read, and what the manual says that it means."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from pycron_cli.jobfile import values as read
 from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
@@ -12,6 +12,9 @@ from pycron_cli.schedule.cron import Cron
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.schedule.grammar import REBOOT, parse_cron
 from pycron_cli.schedule.zone import zone_named
+
+if TYPE_CHECKING:
+    from pycron_cli.schedule.oncalendar import CalendarEvent
 
 
 class Key(NamedTuple):
@@ -25,15 +28,25 @@ def _cron_or_reboot(value: Any) -> Cron | None:
     return None if fold(read.text(value)) == REBOOT else parse_cron(value)
 
 
+def _calendar(value: Any) -> "CalendarEvent":
+    from pycron_cli.schedule.oncalendar import parse_calendar
+
+    return parse_calendar(read.word(value))
+
+
 _names = read.list_of(read.word)
 _exit_codes = read.integer(0, 255)
 _time_limit = read.or_none(read.duration_from(0.001))
 
-TRIGGERS = ("schedule", "every", "fixed_delay", "at", *get_args(AfterKind))
+TRIGGERS = ("schedule", "calendar", "every", "fixed_delay", "at", *get_args(AfterKind))
 JOB_ONLY = (*TRIGGERS, "on_start", "command")
 
 JOB = {
     "schedule": Key(read.list_of(_cron_or_reboot, True), "A cron expression, or a list of them."),
+    "calendar": Key(
+        read.list_of(_calendar, True),
+        "A systemd calendar expression, such as Mon..Fri 09:00, or a list of them.",
+    ),
     "every": Key(
         read.duration_from(0.1),
         "A fixed rate, 100ms or more. Slots are multiples of it since the Unix epoch.",
@@ -164,11 +177,14 @@ SETTINGS = {
     "notify": Key(
         _names, "Notifiers to tell of the scheduler's own troubles, and of jobs that name none."
     ),
-    "include": Key(_names, "Globs of further files that hold [jobs.*] tables."),
+    "include": Key(
+        _names, "Globs of further files with jobs, and their own defaults, pools and notifiers."
+    ),
     "metrics": Key(
         read.listen_address, "Serve /metrics and /healthz on a loopback port, or on host:port."
     ),
 }
+POOL = Key(read.integer(1), "How many runs of the jobs that name this pool may go at once.")
 NOTIFIER_KINDS = ("webhook", "command", "mail", "apprise")
 NOTIFIER = {
     "webhook": Key(read.url, "A chat service's URL, or one that is sent the record as JSON."),
@@ -210,6 +226,7 @@ _SYNONYMS = {
     "cron": "schedule", "interval": "every", "tz": "timezone", "run": "command", "cmd": "command",
     "script": "command", "dir": "cwd", "workdir": "cwd", "working_directory": "cwd",
     "environment": "env", "disabled": "enabled", "url": "webhook", "email": "mail",
+    "oncalendar": "calendar", "on_calendar": "calendar",
 }  # fmt: skip
 
 

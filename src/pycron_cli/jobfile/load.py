@@ -4,15 +4,15 @@ import glob
 import hashlib
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from pycron_cli.jobfile import files, keys, values
+from pycron_cli.jobfile import files, keys
 from pycron_cli.jobfile.document import Document, Table, fold
-from pycron_cli.jobfile.jobs import check_name, read_job
+from pycron_cli.jobfile.jobs import check_name, overlaid, read_job
 from pycron_cli.jobfile.machine import zone_files
 from pycron_cli.jobfile.references import Names
 from pycron_cli.jobfile.toml import parse_toml
@@ -21,9 +21,13 @@ from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source,
 from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
 from pycron_cli.model.job import Job
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
+from pycron_cli.system.programs import find_sendmail
 from pycron_cli.system.trust import anyone_may_write
 
+T = TypeVar("T")
+
 SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
+_MAIN_ONLY = {"settings", "cluster"}
 
 
 class Reading(NamedTuple):
@@ -43,10 +47,12 @@ class Reading(NamedTuple):
 
     @property
     def texts(self) -> dict[str, str]:
-        return {document.path: document.text for document in self.documents}
+        return {each.path: each.text for each in self.documents if not each.errors}
 
     def sound(self) -> Config:
-        if errors := [found for found in self.diagnostics if found.severity == "error"]:
+        """As in cron, one bad file in a folder such as cron.d does not stop the others."""
+        errors = [found for found in self.diagnostics if found.severity == "error"]
+        if errors and not self.config.left_out:
             raise JobfileError(errors)
         return self.config
 
@@ -55,11 +61,24 @@ def load(source: Source, to_run: bool = False) -> Config:
     return read(source, to_run).sound()
 
 
-def read(source: Source, to_run: bool = False, drafts: Mapping[str, str] | None = None) -> Reading:
-    """`to_run` also checks permissions. `drafts` stand in for the files at those paths."""
+def read(
+    source: Source,
+    to_run: bool = False,
+    drafts: Mapping[str, str] | None = None,
+    portable: bool = False,
+) -> Reading:
+    """`to_run` also checks permissions. `drafts` stand in for the files at those paths.
+
+    `portable` passes over includes with absolute paths, which belong to one machine.
+    """
     drafts = {files.in_real_folder(path): text for path, text in (drafts or {}).items()}
-    reading = _Reader(files.resolved(source), to_run, drafts).read()
+    reading = _Reader(files.resolved(source), to_run, drafts, portable=portable).read()
     return reading._replace(config=replace(reading.config, source=source))
+
+
+def read_document(document: Document, folder: str) -> Reading:
+    """Tables that were converted from another format, read as a jobfile in that folder."""
+    return _Reader(Source(os.path.join(folder, "jobs.toml")), False, {}).read_from([document])
 
 
 def read_again(config: Config, texts: Mapping[str, str]) -> Reading:
@@ -68,10 +87,8 @@ def read_again(config: Config, texts: Mapping[str, str]) -> Reading:
         config.source, path=os.path.join(config.folder, os.path.basename(config.source.path))
     )
     reading = _Reader(source, False, texts, only_drafts=True).read()
-    kept = {
-        key: getattr(config, key)
-        for key in ("source", "stamp", "found_includes", "absent_includes")
-    }
+    names = "source stamp settings notifiers found_includes absent_includes left_out".split()
+    kept = {key: getattr(config, key) for key in names}
     return reading._replace(config=replace(reading.config, **kept))
 
 
@@ -79,8 +96,14 @@ class _Reader:
     """Reads one jobfile and its includes."""
 
     def __init__(
-        self, source: Source, to_run: bool, drafts: Mapping[str, str], only_drafts: bool = False
+        self,
+        source: Source,
+        to_run: bool,
+        drafts: Mapping[str, str],
+        only_drafts: bool = False,
+        portable: bool = False,
     ) -> None:
+        self._portable = portable
         self._only_drafts = only_drafts
         self._folder = os.path.dirname(source.path) or "/"
         self._includes: dict[str, str] = {}  # each glob as written, and made absolute
@@ -97,31 +120,38 @@ class _Reader:
         source = self._source
         if source.system and source.is_toml:
             raise file_error(source.path, "--system is for crontabs", "leave it out")
-        drafts = list(self._drafts)
-        given = drafts[:1] if source.is_toml else drafts
-        mains = [
-            self._open(path) for path in (given if self._only_drafts else files.main_files(source))
-        ]
-        main = mains[0] if mains else Document(source.path, "", dict)
-        if mains and main.path == source.path and not main.text.strip():
+        if source.dialect and source.is_toml:
+            raise file_error(source.path, "--dialect is for crontabs", "leave it out")
+        given = list(self._drafts)[: 1 if source.is_toml else None]
+        paths = given if self._only_drafts else files.main_files(source)
+        if paths != [source.path]:
+            return _without_bad_files(self.read_from(list(map(self._open_in_folder, paths))))
+        main = self._open(source.path)
+        if not main.text.strip():
             raise file_error(main.path, "is empty", "`pycron add` adds a job")
-        notifiers = {n: notifier for d in mains for n, notifier in _notifiers(d).items()}
-        pools, cluster = _pools(main), _cluster(main)
-        self._pool_names = Names("pool", _names_in(main, "pools"), "[pools] {} = 1")
-        defined = [name for document in mains for name in _names_in(document, "notifiers")]
-        self._notifier_names = Names("notifier", defined, "[notifiers.{}]")
-        settings = self._settings(main)
-        defaults = {"notify": settings.notify} | self._defaults(main)
-        included = (
-            drafts[len(given) :]
-            if self._only_drafts
-            else files.included_files(source, settings.include)
+        return self.read_from([main])
+
+    def read_from(self, mains: list[Document]) -> Reading:
+        source = self._source
+        main = mains[0] if mains else Document(source.path, "", dict)
+        found, cluster = self._settings(main), _cluster(main)
+        included = list(map(self._include, self._included_paths(found["include"])))
+        self._documents = documents = mains + included
+        pools, notifiers = (
+            _merged(documents, "pools", _pools),
+            _merged(documents, "notifiers", _notifiers),
         )
-        for path in included:
-            self._include(path)
-        if sum(len(_names_in(document, "jobs")) for document in self._documents) > files.MAX_JOBS:
+        self._pool_names = Names("pool", _names_in(documents, "pools"), "[pools] {} = 1")
+        self._notifier_names = Names(
+            "notifier", _names_in(documents, "notifiers"), "[notifiers.{}]"
+        )
+        self._link(main, ("settings",), found)
+        settings = Settings(**found)
+        if len(_names_in(documents, "jobs")) > files.MAX_JOBS:
             raise files.too_many_jobs(source.path)
-        for document in self._documents:
+        shared = {"notify": settings.notify} | self._defaults(main)
+        for document in documents:
+            defaults = shared if document is main else overlaid(shared, self._defaults(document))
             self._add_jobs(document, defaults, "cluster" in main.tables)
         link_jobs(self._jobs, self._homes)
         whole_text = "\0".join(document.text for document in self._documents)
@@ -156,13 +186,20 @@ class _Reader:
         if self._source.is_toml:
             document = parse_toml(path, text)
         else:
-            from pycron_cli.jobfile.crontab import parse_crontab
+            from pycron_cli.jobfile.crontab.reading import read_crontab
 
-            document = parse_crontab(path, text, self._source.system, path != self._source.path)
+            document = read_crontab(self._source, path, text)
         document.tables = _sections(document)
-        self._documents.append(document)
         document.diagnostics += refusals
         return document
+
+    def _open_in_folder(self, path: str) -> Document:
+        try:
+            return self._open(path)
+        except JobfileError as error:
+            document = Document(path, "", dict)
+            document.diagnostics += error.diagnostics
+            return document
 
     def _refusals(self, path: str) -> list[Diagnostic]:
         """Before the file is read, or another could be swapped in between."""
@@ -177,32 +214,36 @@ class _Reader:
             raise file_error(path, f"cannot be read: {error.strerror}") from None
         return []
 
-    def _include(self, path: str) -> None:
-        document = self._open(path)
-        for section in document.tables.keys() - {"jobs"}:
-            document.error(
-                (section,), "an included file holds only jobs", "move it to the main file"
-            )
+    def _included_paths(self, patterns: tuple[str, ...]) -> list[str]:
+        if self._only_drafts and self._source.is_toml:
+            return list(self._drafts)[1:]
+        return files.included_files(self._source, patterns)
 
-    def _settings(self, main: Document) -> Settings:
+    def _include(self, path: str) -> Document:
+        document = self._open(path)
+        for section in document.tables.keys() & _MAIN_ONLY:
+            document.error((section,), "cannot be in an included file", "move it to the main file")
+        return document
+
+    def _settings(self, main: Document) -> Table:
         found = keys.read_table(main, ("settings",), main.tables.get("settings", {}), keys.SETTINGS)
         folder = glob.escape(self._folder)
-        written = found.get("include", ())
+        written = [p for p in found.get("include", ()) if not (self._portable and p[0] in "/~")]
         found["include"] = tuple(os.path.join(folder, os.path.expanduser(p)) for p in written)
         self._includes = dict(zip(written, found["include"], strict=True))
         for name, pattern in () if self._only_drafts else self._includes.items():
             if name == glob.escape(name) and not any(map(os.path.isfile, glob.glob(pattern))):
                 fix = 'correct the path, or use a glob such as "jobs.d/*.toml"'
                 main.error(("settings", "include"), f'there is no file "{name}"', fix)
-        self._link(main, ("settings",), found)
-        return Settings(**found)
+        return found
 
-    def _defaults(self, main: Document) -> Table:
-        found = keys.read_table(main, ("defaults",), main.tables.get("defaults", {}), keys.JOB)
+    def _defaults(self, document: Document) -> Table:
+        table = document.tables.get("defaults", {})
+        found = keys.read_table(document, ("defaults",), table, keys.JOB)
         for key in found.keys() & keys.JOB_ONLY:
-            main.error(("defaults", key), "cannot be a default", "set it in each job")
+            document.error(("defaults", key), "cannot be a default", "set it in each job")
             del found[key]
-        self._link(main, ("defaults",), found)
+        self._link(document, ("defaults",), found)
         return found
 
     def _link(self, document: Document, path: tuple[str, ...], found: Table) -> None:
@@ -257,13 +298,47 @@ def _section_hint(name: str, value: Any) -> str:
     return did_you_mean(name, SECTIONS, f"use {', '.join(SECTIONS)}")
 
 
-def _names_in(document: Document, section: str) -> list[str]:
-    return [name.strip() for name in document.tables.get(section, {})]
+def _without_bad_files(reading: Reading) -> Reading:
+    """Such a file's own MAILTO is told of it, or else root."""
+    config, bad = reading.config, [each for each in reading.documents if each.errors]
+    if not bad:
+        return reading
+    notifiers, told = dict(config.notifiers), []
+    for document in bad:
+        names = [name for name in _names_in([document], "notifiers") if name in notifiers]
+        if not names and find_sendmail():
+            names = [notifiers.setdefault("root", Notifier("root", "mail", ("root",))).name]
+        told += names
+    paths = {document.path for document in bad}
+    config = replace(
+        config,
+        jobs=tuple(job for job in config.jobs if reading.homes[job.name].path not in paths),
+        notifiers=notifiers,
+        settings=replace(config.settings, notify=tuple(dict.fromkeys(told))),
+        left_out=tuple(document.errors[0] for document in bad),
+    )
+    return reading._replace(config=config)
+
+
+def _names_in(documents: list[Document], section: str) -> list[str]:
+    return [name.strip() for each in documents for name in each.tables.get(section, {})]
+
+
+def _merged(
+    documents: list[Document], section: str, read_one: Callable[[Document], dict[str, T]]
+) -> dict[str, T]:
+    """Two files may define the same name, if they agree."""
+    merged: dict[str, T] = {}
+    for document in documents:
+        for name, value in read_one(document).items():
+            if merged.setdefault(name, value) != value:
+                document.error((section, name), "another file defines it differently", "rename one")
+    return merged
 
 
 def _pools(document: Document) -> dict[str, int]:
     table = document.tables.get("pools", {})
-    sizes = dict.fromkeys(table, keys.Key(values.integer(1), ""))
+    sizes = dict.fromkeys(table, keys.POOL)
     return {
         n.strip(): size for n, size in keys.read_table(document, ("pools",), table, sizes).items()
     }

@@ -20,6 +20,8 @@ from pycron_cli.schedule.zone import day_number
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
+R = TypeVar("R", bound=Reader[Any])
+Schema = dict[str, Any]
 
 _LONGEST_SPAN = 100 * 365 * 86400
 _NUMBER = r"(?:[0-9]{1,20}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})"
@@ -38,6 +40,30 @@ _KINDS = {
     bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list",
     dict: "a table", datetime: "a date-time", date: "a date", time: "a time of day",
 }  # fmt: skip
+
+
+_TEXT: Schema = {"type": "string"}
+_AMOUNT: Schema = {"type": ["string", "number"], "pattern": r"^\s*[0-9.]", "minimum": 0}
+_COMMAND: Schema = {"type": ["string", "array"], "items": {"type": ["string", "integer"]}}
+_schemas: dict[Reader[Any], Schema] = {}
+
+
+def takes(schema: Schema) -> Callable[[R], R]:
+    """Says, in JSON Schema, what a reader takes when that is more than text."""
+
+    def register(reader: R) -> R:
+        _schemas[reader] = schema
+        return reader
+
+    return register
+
+
+def schema_of(reader: Reader[Any]) -> Schema:
+    return _schemas.get(reader, _TEXT)
+
+
+def _one_or_more(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "array", "items": schema}]}
 
 
 def wrong_kind(value: Any, wanted: str, example: str = "") -> InvalidValueError:
@@ -65,6 +91,7 @@ def optional_word(value: Any) -> str | None:
     return text(value).strip() or None
 
 
+@takes({"type": "boolean"})
 def flag(value: Any) -> bool:
     spelt = fold(value) if isinstance(value, str) else value
     if not isinstance(value, bool) and spelt not in ("true", "false"):
@@ -73,6 +100,7 @@ def flag(value: Any) -> bool:
 
 
 def integer(low: int, high: int = 2**31) -> Reader[int]:
+    @takes({"type": "integer", "minimum": low, "maximum": high})
     def read(value: Any) -> int:
         if isinstance(value, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,20}\s*", value):
             value = int(value)
@@ -86,6 +114,7 @@ def integer(low: int, high: int = 2**31) -> Reader[int]:
 
 
 def keyword(*choices: str) -> Reader[str]:
+    @takes({"enum": choices})
     def read(value: Any) -> str:
         listed = f"use {', '.join(choices[:-1])} or {choices[-1]}"
         if not isinstance(value, str):
@@ -100,6 +129,7 @@ def keyword(*choices: str) -> Reader[str]:
 
 
 def list_of(read_one: Reader[T], at_least_one: bool = False) -> Reader[tuple[T, ...]]:
+    @takes(_one_or_more(schema_of(read_one)))
     def read(value: Any) -> tuple[T, ...]:
         if not isinstance(value, list):
             return (read_one(value),)
@@ -110,6 +140,7 @@ def list_of(read_one: Reader[T], at_least_one: bool = False) -> Reader[tuple[T, 
     return read
 
 
+@takes(_AMOUNT)
 def duration(value: Any) -> float:
     if type(value) not in (int, float, str):
         raise wrong_kind(value, "a duration", '"90s" or "1h30m"')
@@ -133,6 +164,7 @@ def _span(spelt: str) -> float:
 
 
 def duration_from(shortest: float) -> Reader[float]:
+    @takes(_AMOUNT)
     def read(value: Any) -> float:
         seconds = duration(value)
         if seconds < shortest:
@@ -143,12 +175,15 @@ def duration_from(shortest: float) -> Reader[float]:
 
 
 def or_none(read_one: Reader[T]) -> Reader[T | None]:
-    return lambda value: (
-        None if isinstance(value, str) and fold(value) == "none" else read_one(value)
-    )
+    @takes({"anyOf": [schema_of(read_one), {"const": "none"}]})
+    def read(value: Any) -> T | None:
+        return None if isinstance(value, str) and fold(value) == "none" else read_one(value)
+
+    return read
 
 
 def size_from(smallest: int) -> Reader[int]:
+    @takes(_AMOUNT)
     def read(value: Any) -> int:
         match = _SIZE.fullmatch(fold(str(value))) if type(value) in (int, str) else None
         if not match:
@@ -189,6 +224,7 @@ def day(value: Any) -> date:
     return found
 
 
+@takes(_one_or_more(_TEXT))
 def excepted_dates(value: Any) -> Limits:
     days: set[int] = set()
     yearly: set[int] = set()
@@ -226,16 +262,19 @@ def tag(value: Any) -> str:
     return fold(value)
 
 
+@takes(_COMMAND)
 def optional_command(value: Any) -> str | tuple[str, ...] | None:
     return None if isinstance(value, str) and not value.strip() else command(value)
 
 
+@takes({"type": "object", "additionalProperties": _TEXT})
 def secret_files(value: Any) -> Variables:
     if not isinstance(value, dict):
         raise wrong_kind(value, "a table", 'secrets.NAME = "/run/secrets/name"')
     return tuple((name, word(path)) for name, path in variables(value))
 
 
+@takes(_COMMAND)
 def command(value: Any) -> str | tuple[str, ...]:
     if isinstance(value, str):
         word(value)
@@ -248,6 +287,7 @@ def command(value: Any) -> str | tuple[str, ...]:
     return os.path.expanduser(word(value[0])), *arguments
 
 
+@takes({"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}})
 def variables(value: Any) -> Variables:
     if not isinstance(value, dict):
         raise wrong_kind(value, "a table", 'env = { NAME = "value" }')
@@ -304,6 +344,7 @@ def optional_url(value: Any) -> str | None:
     return url(value) if optional_word(value) else None
 
 
+@takes(_one_or_more(_TEXT))
 def recipients(value: Any) -> tuple[str, ...]:
     addresses = [part.strip() for item in list_of(word, True)(value) for part in item.split(",")]
     if not all(map(_MAIL_ADDRESS.fullmatch, addresses)):
@@ -313,6 +354,7 @@ def recipients(value: Any) -> tuple[str, ...]:
     return tuple(addresses)
 
 
+@takes({"type": ["string", "integer"]})
 def listen_address(value: Any) -> tuple[str, int]:
     host, _, port = str(value).strip().rpartition(":")
     if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:

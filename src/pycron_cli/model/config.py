@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pycron_cli.model.diagnostics import Diagnostic
 from pycron_cli.model.job import Job
 
 Dialect = Literal["debian", "cronie", "busybox", "supercronic", "anacron"]
@@ -63,6 +64,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     system: bool = False
     allow_unsafe_permissions: bool = False
     dialect: Dialect | None = None
+    started_in: str | None = None  # supercronic's jobs run in the folder where it was started
 
     @property
     def options(self) -> list[str]:
@@ -100,3 +102,4 @@ class Config(_Table, frozen=True):
     # Globs under `include`, as written: those that found files, and those whose folder is absent.
     found_includes: tuple[str, ...] = ()
     absent_includes: tuple[str, ...] = ()
+    left_out: tuple[Diagnostic, ...] = ()  # the first error of each bad file in a cron.d

@@ -39,5 +39,9 @@ class JobfileError(Exception):
         self.diagnostics = diagnostics
 
 
+class LeftOutError(JobfileError):
+    """These files of a folder such as cron.d cannot be used, and the others run."""
+
+
 def file_error(file: str, cause: str, fix: str = "", line: int | None = None) -> JobfileError:
     return JobfileError([Diagnostic("error", file, line, "", cause, fix)])

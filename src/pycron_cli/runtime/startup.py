@@ -5,7 +5,7 @@ import os
 import signal
 from contextlib import suppress
 
-from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.diagnostics import JobfileError, LeftOutError
 from pycron_cli.runtime.daemon.launch import Plan
 from pycron_cli.runtime.disk.repair import FolderLock
 from pycron_cli.runtime.reload.compiled import CompiledJobfile, UnreadableError
@@ -28,6 +28,8 @@ async def serve(plan: Plan, deaths: int) -> None:
         return
     os.set_inheritable(plan.jobfile, False)
     jobfile, failure = await _jobfile(plan, reaper)
+    if jobfile.config.left_out:
+        failure = failure or LeftOutError(list(jobfile.config.left_out))
     await Service(plan, lock, reaper, jobfile).run(deaths, failure)
 
 

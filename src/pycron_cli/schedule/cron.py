@@ -34,7 +34,7 @@ def _first_from(bits: int, start: int) -> int | None:
     return start + (rest & -rest).bit_length() - 1 if rest else None
 
 
-class Days(Struct, frozen=True, gc=False, cache_hash=True):
+class Days(Struct, frozen=True, gc=False, cache_hash=True, omit_defaults=True):
     """The two day fields together."""
 
     of_month: int
@@ -44,12 +44,18 @@ class Days(Struct, frozen=True, gc=False, cache_hash=True):
     last_weekday: bool = False
     weekdays_near: tuple[int, ...] = ()
     nth_of_week: tuple[tuple[int, int], ...] = ()  # (day of week, 1 to 5 or LAST)
+    from_end: int = 0  # systemd's `~`: bit 1 is the month's last day
+
+    def identity(self) -> tuple[object, ...]:
+        """It is stored as a checksum, so `from_end`, which came later, counts only when set."""
+        return astuple(self) if self.from_end else astuple(self)[:-1]
 
 
 @lru_cache(maxsize=4096)
 def matching_days(days: Days, first_weekday: int, length: int) -> int:
     """The days that match in a month of that shape."""
     by_date = days.of_month | days.last_day << length
+    by_date |= sum(1 << length + 1 - back for back in members(days.from_end))
     for day in days.weekdays_near + (length,) * days.last_weekday:
         if day <= length:
             by_date |= 1 << _weekday_near(day, first_weekday, length)
@@ -84,7 +90,7 @@ def month_shape(year: int, month: int) -> tuple[int, int, int]:
 
 
 class Cron(Struct, frozen=True, gc=False):
-    """One cron expression."""
+    """One cron or calendar expression."""
 
     text: str
     seconds: int
@@ -98,7 +104,7 @@ class Cron(Struct, frozen=True, gc=False):
     def identity(self) -> tuple[object, ...]:
         """Everything but the spelling."""
         times = (self.seconds, self.minutes, self.hours, self.fixed_time)
-        return *times, astuple(self.days), self.months, self.years
+        return *times, self.days.identity(), self.months, self.years
 
     def next_wall(self, earliest: int) -> int | None:
         """The first matching wall time from `earliest` on."""

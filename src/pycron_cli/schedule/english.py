@@ -96,6 +96,10 @@ def _dates(days: Days) -> str:
     parts = ["the " + _runs(list(members(days.of_month)), _ordinal)] if days.of_month else []
     parts += [f"the weekday nearest the {_ordinal(day)}" for day in days.weekdays_near]
     parts += ["the last weekday"] * days.last_weekday + ["the last day"] * days.last_day
+    if (back := list(members(days.from_end))) == [1]:
+        parts.append("the last day")
+    elif back:
+        parts.append(f"the {_runs(back, _ordinal)} day from the end")
     return _listed(parts) + " of the month"
 
 

@@ -15,6 +15,10 @@ class InvalidValueError(ValueError):
         self.fix = fix
 
 
+class NeverError(InvalidValueError):
+    """A schedule is well formed, but names a date that does not exist."""
+
+
 def closest(typed: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     """The known name that `typed` was most likely meant to be."""
     from difflib import get_close_matches  # the scheduler never needs it

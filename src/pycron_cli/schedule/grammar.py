@@ -14,7 +14,7 @@ from pycron_cli.schedule.cron import (
     matching_days,
     members,
 )
-from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
+from pycron_cli.schedule.errors import InvalidValueError, NeverError, did_you_mean
 
 MAX_LENGTH = 1000
 REBOOT = "@reboot"
@@ -63,12 +63,16 @@ _NEAR = re.compile(r"([0-9]+)w")
 _NTH = re.compile(r"([0-9a-z]+)#([0-9]+)|([0-7]|(?:sun|mon|tue|wed|thu|fri|sat)(?:[a-z]*day)?)l")
 
 
-def split_fields(text: str) -> list[str]:
-    """The expression as seven lower-case fields, seconds first."""
+def check_length(text: str) -> None:
     if len(text) > MAX_LENGTH:
         raise InvalidValueError(
             f"longer than the limit of {MAX_LENGTH:,} characters", "use a list of schedules"
         )
+
+
+def split_fields(text: str) -> list[str]:
+    """The expression as seven lower-case fields, seconds first."""
+    check_length(text)
     text = text.strip().lower()
     if text.startswith("@"):
         if text not in MACROS:
@@ -103,10 +107,14 @@ def parse_cron(text: str) -> Cron:
         _years(year),
         fixed_time=minute[0] != "*" and hour[0] != "*",
     )
-    if not _ever_comes(cron.days, cron.months) or (year != "*" and cron.next_day(0) is None):
-        raise InvalidValueError(
-            "that date never comes", 'check the day and month; "L" is a month\'s last day'
-        )
+    return if_it_comes(cron, '"L" is a month\'s last day')
+
+
+def if_it_comes(cron: Cron, hint: str) -> Cron:
+    if not _ever_comes(cron.days, cron.months) or (
+        cron.years != EVERY_YEAR and cron.next_day(0) is None
+    ):
+        raise NeverError("that date never comes", f"check the day and month; {hint}")
     return cron
 
 

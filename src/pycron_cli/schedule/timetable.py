@@ -1,4 +1,4 @@
-"""The slots of a job: `schedule`, `every` or `at`, within its date limits.
+"""The slots of a job: `schedule`, `calendar`, `every` or `at`, within its date limits.
 
 Every range here is `(after, until]`.
 """
@@ -158,7 +158,7 @@ class At(Timetable, frozen=True):
 
 
 class Calendar(Timetable, frozen=True):
-    """The union of some cron expressions."""
+    """The union of some cron or calendar expressions."""
 
     crons: tuple[Cron, ...]
 

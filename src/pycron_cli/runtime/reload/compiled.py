@@ -43,6 +43,7 @@ class _Head(Struct, forbid_unknown_fields=True, omit_defaults=True):
     job_count: int = 0
     has_pings: bool = False
     has_env_files: bool = False
+    counts_from_end: bool = False  # a scheduler that would overlook `Days.from_end` refuses this
 
 
 class _Batch(Struct, forbid_unknown_fields=True):
@@ -58,6 +59,8 @@ def write_compiled(descriptor: int, config: Config, texts: Mapping[str, str]) ->
     head = _Head(_FORMAT, [], replace(config, jobs=()), len(jobs))
     head.has_pings = any(job.ping for job in jobs)
     head.has_env_files = any(job.env_file for job in jobs)
+    calendars = (job.trigger for job in jobs if isinstance(job.trigger, Calendar))
+    head.counts_from_end = any(cron.days.from_end for each in calendars for cron in each.crons)
     batches = (_batch_of(jobs[start : start + _BATCH]) for start in range(0, len(jobs), _BATCH))
     _write(descriptor, chain([head], batches, [texts]))
 

@@ -11,7 +11,7 @@ from pycron_cli.jobfile.machine import forget_zones
 from pycron_cli.model import events, notices
 from pycron_cli.model.config import Config, Stamp
 from pycron_cli.model.control import Reloaded
-from pycron_cli.model.diagnostics import JobfileError, file_error
+from pycron_cli.model.diagnostics import JobfileError, LeftOutError, file_error
 from pycron_cli.model.schedules import Likeness, likeness, renames
 from pycron_cli.runtime.console.console import Console
 from pycron_cli.runtime.driver import Driver
@@ -95,7 +95,10 @@ class Reloader:
 
     def report_failure(self, error: JobfileError) -> None:
         errors = [each.summary for each in error.diagnostics[:_MOST_ERRORS_LOGGED]]
-        self.trouble = f"the last reload failed: {errors[0]}"
+        is_partial = isinstance(error, LeftOutError)
+        self.trouble = (
+            f"{'a file is left out' if is_partial else 'the last reload failed'}: {errors[0]}"
+        )
         self._driver.note(notices.ReloadFailed(errors))
 
     async def _look_for_changes(self) -> None:
@@ -175,6 +178,8 @@ class Reloader:
         await self._load_jobs(jobfile)
         lists = (difference.added, difference.changed, difference.removed)
         self._driver.note(notices.Reloaded(*lists, difference.renamed, difference.pauses_lost))
+        if self.config.left_out:
+            self.report_failure(LeftOutError(list(self.config.left_out)))
 
     async def _load_jobs(self, jobfile: CompiledJobfile) -> None:
         with suppress(OSError):  # a scheduler that finds it cut short reads the file itself

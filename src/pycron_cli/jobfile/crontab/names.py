@@ -14,9 +14,18 @@ _MOST_WORDS, _LONGEST = 3, 40
 
 def job_name(command: str, identity: str) -> str:
     """Such as `manage-clearsessions-9f3c`: words for people, and a hash to tell twins apart."""
+    return f"{words_for(command)}-{line_hash(identity)}"
+
+
+def line_hash(identity: str) -> str:
+    return f"{crc32(identity.encode()) & 0xFFFF:04x}"
+
+
+def words_for(command: str) -> str:
+    """Jobs that run straight from a crontab keep their history by this, so it must not change."""
     steps = [step.strip("({ \t") for step in re.split(r"&&|\|\||[;|]", command[:2000])]
     named = (_slug(step) for step in steps if not _NOT_THE_JOB.match(step))
-    return f"{next(filter(None, named), 'job')}-{crc32(identity.encode()) & 0xFFFF:04x}"
+    return next(filter(None, named), "job")
 
 
 def _slug(step: str) -> str:
