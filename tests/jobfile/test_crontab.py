@@ -5,10 +5,10 @@ import pytest
 from msgspec.structs import replace
 
 from pycron_cli.jobfile.advice import advise
-from pycron_cli.jobfile.export import as_toml
 from pycron_cli.jobfile.files import read_text, source_for
 from pycron_cli.jobfile.load import load
 from pycron_cli.model.diagnostics import JobfileError
+from tests.importers.support import imported_text
 from tests.support.jobfiles import config_of, reading
 from tests.support.needs import CASES, outside_cases
 
@@ -122,12 +122,19 @@ def test_a_folder_is_read_by_crons_file_name_rules(tmp_path):
     ]
 
 
+def as_toml(found):
+    return imported_text(found.documents[0].text, found.config.source.system)
+
+
 def assert_import_keeps_the_jobs(found):
-    before, after = found.sound(), config_of(as_toml(found.documents))
-    assert before.notifiers == after.notifiers
-    for old, new in zip(before.jobs, after.jobs, strict=True):
+    """An import also has the lines that are commented out, and may have better names."""
+    before, after = found.sound(), config_of(as_toml(found))
+    assert before.notifiers.items() <= after.notifiers.items()
+    live = ([job for job in each.jobs if job.enabled] for each in (before, after))
+    for old, new in zip(*live, strict=True):
         assert dict(old.env) == dict(new.env)
-        assert replace(old, env=()) == replace(new, env=())
+        blank = {"env": (), "name": "", "description": ""}
+        assert replace(old, **blank) == replace(new, **blank)
         if old.timetable:
             assert list(islice(old.timetable.slots(1.8e9), 20)) == list(
                 islice(new.timetable.slots(1.8e9), 20)
@@ -137,7 +144,7 @@ def assert_import_keeps_the_jobs(found):
 def test_import_is_tidy():
     found = crontab(CRONTAB + "@daily echo \"a\" 'b' \\d%in\n")
     assert_import_keeps_the_jobs(found)
-    text = as_toml(found.documents)
+    text = as_toml(found)
     assert text.startswith('[defaults]\ncwd = "~"\ninherit_env = false\noverlap = "allow"\n')
     assert text.count('timezone = "Asia/Tokyo"') == 1
     assert "command = '''echo \"a\" 'b' \\d'''" in text

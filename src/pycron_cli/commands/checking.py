@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 from pycron_cli.commands.errors import FAILED, USAGE
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json
+from pycron_cli.importers.rivals import warn_of_rivals
 from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.config import Cluster, Source
@@ -70,6 +71,7 @@ def _examined(source: Source, portable: bool) -> Reading:
     reading = read(source, to_run=not portable, portable=portable)
     advise(reading, time.time(), portable=portable)
     if not portable:
+        warn_of_rivals(reading)
         _try_apprise(reading)
         if reading.config.cluster:
             _try_etcd(reading, reading.config.cluster)

@@ -217,11 +217,13 @@ def _whole_file(instead: str, location: Location, job: str | None) -> Location:
 
 
 def _checked(source: Source) -> "Reading":
+    from pycron_cli.importers.rivals import warn_of_rivals
     from pycron_cli.jobfile.advice import advise
     from pycron_cli.jobfile.load import read
 
     reading = read(source, to_run=True)
     reading.sound()
+    warn_of_rivals(reading)
     advise(reading, time.time(), most=_MOST_WARNINGS + 1)
     show_diagnostics(reading.config.left_out, sys.stderr)
     for error in reading.config.left_out:

@@ -39,7 +39,7 @@ def with_job(text: str, name: str, table: Table) -> str:
     try:
         tomli.loads(appended)
     except tomli.TOMLDecodeError:
-        document, jobs = _inline_jobs(text)
+        document, jobs = _editable(text, "jobs")
         jobs[name] = tomlkit.inline_table()
         jobs[name].update(table)
         return document.as_string()
@@ -51,7 +51,7 @@ def without_job(text: str, name: str) -> str:
     lines: list[str | None] = list(text.split("\n"))
     spans = [span for key, span in statements(text) if folded(key)[:2] == ("jobs", name)]
     if not spans:
-        document, jobs = _inline_jobs(text)
+        document, jobs = _editable(text, "jobs")
         del jobs[next(key for key in jobs if key.strip() == name)]
         return document.as_string()
     for span in spans:
@@ -63,10 +63,16 @@ def without_job(text: str, name: str) -> str:
     return f"{rest or '[jobs]'}\n"  # an empty file would fail the reload
 
 
-def _inline_jobs(text: str) -> tuple[tomlkit.TOMLDocument, Any]:
-    """For `jobs = { … }`, where a job has no lines of its own."""
+def with_pools(text: str, pools: Table) -> str:
+    document, table = _editable(text, "pools")
+    table.update(pools)
+    return document.as_string()
+
+
+def _editable(text: str, name: str) -> tuple[tomlkit.TOMLDocument, Any]:
+    """For a change within a section, as in `jobs = { … }`, where a job has no lines of its own."""
     document = tomlkit.parse(text)
-    return document, next(table for key, table in document.items() if fold(key) == "jobs")
+    return document, next(table for key, table in document.items() if fold(key) == name)
 
 
 @contextmanager

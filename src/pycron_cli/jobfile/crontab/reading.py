@@ -27,7 +27,9 @@ _QUOTED = re.compile(r""""([^"]*)"|'([^']*)'""")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|([A-Za-z_]\w*))")
 _JOB_LINE = re.compile(r"^[ \t]*+-?[0-9*@~]", re.MULTILINE)
 _JOB_OR_COMMENTED = re.compile(r"^[# \t]*+-?[0-9*@~]", re.MULTILINE)
-_NOT_A_DESCRIPTION = re.compile(r"([0-9*][^\s]*\s+){5}|@\w+\s|m\s+h\s+dom|\w+=|\W*$|\|")
+_NOT_A_DESCRIPTION = re.compile(
+    r"([0-9*][^\s]*\s+){5}|@\w+\s|m\s+h\s+dom|period\s+(in|delay)\s|\w+=|\W*$|\|"
+)
 # What the comments in stock crontabs give as examples.
 _EXAMPLE = re.compile(
     r"(?i)\bcommand to (be )?execute|<?command>?$|tar -zcf /var/backups/home\.tgz"

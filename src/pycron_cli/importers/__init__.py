@@ -1,0 +1,1 @@
+"""Converting crontabs, anacrontabs and systemd timers into a jobfile."""

@@ -1,0 +1,1 @@
+"""systemd timers and their services, as jobs."""
