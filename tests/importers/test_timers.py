@@ -69,7 +69,8 @@ def test_programs_get_the_arguments_that_systemd_gave(convert, tmp_path, lines, 
 
 
 def test_environment_files_have_systemds_syntax():
-    text = '; A=0\n  # B=0\nA=a b # c \nB=\'x\\y\'\nC="p\\"\n$q"\nD=one\\\ntwo\\ \\x\nexport E=1\nF\n G = g'
+    text = '; A=0\n  # B=0\nA=a b # c \nB=\'x\\y\'\nC="p\\"\n$q"\n'
+    text += "D=one\\\ntwo\\ \\x\nexport E=1\nF\n G = g"
     assert environment_file(text) == {
         "A": "a b # c",
         "B": "x\\y",
@@ -164,7 +165,8 @@ def test_drop_ins_instances_and_handlers(tmp_path):
         {
             "db-dump@.timer": "[Timer]\nOnCalendar=daily\nOnBootSec=1",
             "db-dump@.timer.d/10.conf": "[Timer]\nOnCalendar=\nOnCalendar=Fri 13:00",
-            "db-dump@.service": "[Unit]\nOnFailure=tell@%n\nOnSuccess=up.service\n[Service]\nExecStart=/old",
+            "db-dump@.service": "[Unit]\nOnFailure=tell@%n\nOnSuccess=up.service\n"
+            "[Service]\nExecStart=/old",
             "db-dump@.service.d/20.conf": "[Service]\nExecStart=\nExecStart=/new %i %I %p",
             "db-.service.d/10.conf": "[Service]\nNice=3",
             "up.service": "[Service]\nExecStart=/up",

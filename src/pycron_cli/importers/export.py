@@ -1,5 +1,6 @@
 """Drafts as the TOML that a person would have written."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from textwrap import wrap
@@ -48,7 +49,7 @@ def as_addition(drafts: list[Draft], sections: Mapping[str, Table], defaults: Ta
 
 
 def origin_line(draft: Draft) -> str:
-    return f"# From {one_line(draft.origin)}"
+    return f"# From {one_line(draft.origin) if os.path.isabs(draft.origin) else 'a crontab'}"
 
 
 def _names_zone(table: Table) -> bool:
