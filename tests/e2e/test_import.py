@@ -143,6 +143,17 @@ def test_what_cron_would_refuse_is_not_imported(pycron, root):
     assert "echo sessions" not in result.stdout and "echo report" in result.stdout
 
 
+def test_a_users_timer_gets_nothing_that_is_closed_to_that_user(pycron, root):
+    needs.root()
+    drop_in = "home/alice/.config/systemd/user/mail.service.d/x.conf"
+    settings = "[Service]\nNice=-5\nEnvironmentFile=/etc/key"
+    write_tree(root, {"etc/key": "; not dotenv\nKEY=hidden", drop_in: settings})
+    assert "hidden" in pycron("import", "--root", root).stdout
+    (root / "etc/key").chmod(0o600)
+    text = pycron("import", "--root", root).stdout
+    assert "hidden" not in text and "nice = -5" not in text and "[jobs.mail]" in text
+
+
 def test_a_folder_of_scripts_alone_takes_its_time_from_beside_it(pycron, root):
     result = pycron("import", root / "etc/cron.hourly")
     assert 'schedule = "17 * * * *"' in result.stdout and "no line was found" not in result.stdout
@@ -243,6 +254,10 @@ def test_a_bad_file_in_cron_d_is_alerted_and_the_others_run(pycron):
     write_tree(pycron.folder / "cron.d", {"bad": "1 * * * * root true"})
     assert pycron("reload", "--system", "cron.d/").stderr == ""
     pycron("stop", "--system", "cron.d/")
+
+
+def test_an_empty_file_is_not_imported(pycron):
+    assert "is empty" in pycron("import", "-", input="", status=2).stderr
 
 
 @pytest.mark.parametrize("home", [None, "/no/such/home"])

@@ -198,8 +198,9 @@ def test_calendars_in_two_zones_give_two_jobs(convert):
         ("OnCalendar=daily", "ExecStart=/x 'a", "a.service:2: ExecStart: a quote"),
         ("OnCalendar=daily", "ExecStart=/bin/date +%F", "%F"),
         ("OnCalendar=daily", "#" * 1_000_001, "limit"),
+        ("OnCalendar=daily", "A=1\n" * 1001, "limit"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_errors_name_their_place_and_cause(convert, timer, service, words):
     with pytest.raises(JobfileError) as raised:

@@ -86,7 +86,13 @@ def test_calendars_agree_with_systemd():
         ours = timetable(text)
         if not any(ours.zone.next_shift(slot - DAY, slot + DAY) for slot in (after, *theirs)):
             compared += 1
-            assert list(islice(ours.slots(after), 6)) == theirs, (text, after)
+            slots = list(ours.slots(after, theirs[-1]))
+            assert set(theirs) <= set(slots), (text, after)
+            # When a step runs over the end of its field, systemd's search can jump a slot. Asked
+            # from the second before, it must own that slot.
+            for slot in sorted(set(slots) - set(theirs))[:3]:
+                assert systemds_slots(text, int(slot) - 1)[0] == slot, (text, after)
+            assert len(theirs) == 6 or ours.next_after(theirs[-1]) is None, (text, after)
     assert compared > 150
 
 

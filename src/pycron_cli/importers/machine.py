@@ -1,7 +1,9 @@
 """Where cron, anacron and systemd keep a machine's schedule."""
 
 import os
+import pwd
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pycron_cli.importers.crontabs import INSTALLED
@@ -17,8 +19,16 @@ _SPOOLS = ("/etc/crontabs", "/var/spool/cron/crontabs", "/var/spool/cron/tabs", 
 _CRONIE_SPOOL = "/var/spool/cron"
 
 
-def survey_machine(root: Root, dialect: Dialect | None, allows_unsafe: bool = False) -> Survey:
-    """All that this user may read. It is not finished, so that more can be added."""
+def survey_machine(
+    root: Root,
+    dialect: Dialect | None = None,
+    allows_unsafe: bool = False,
+    users: Iterable[str] | None = None,
+) -> Survey:
+    """All that this user may read. It is not finished, so that more can be added.
+
+    `users` limits whose homes are searched, as listing every account can be slow.
+    """
     survey = Survey(root, dialect=dialect or _dialect(root))
 
     def vet(path: str) -> str | None:
@@ -27,7 +37,7 @@ def survey_machine(root: Root, dialect: Dialect | None, allows_unsafe: bool = Fa
     for path in filter(os.path.exists, map(root, ("/etc/crontab", "/etc/anacrontab"))):
         if reason := vet(path):
             survey.skip(path, reason)
-        else:
+        elif os.path.getsize(root.followed(path)):
             survey.add_crontab(path)
     spools = [path for path in map(root, (*_SPOOLS, _CRONIE_SPOOL)) if os.path.isdir(path)][:1]
     for folder in filter(
@@ -37,7 +47,8 @@ def survey_machine(root: Root, dialect: Dialect | None, allows_unsafe: bool = Fa
     if root.is_ours and not any(os.access(f"{each}/{current_user()}", os.R_OK) for each in spools):
         with suppress(JobfileError):  # this user has none
             survey.add_crontab(INSTALLED, text=installed_crontab())
-    _add_timers(survey)
+    accounts = root.accounts() if users is None else filter(None, map(root.account, users))
+    _add_timers(survey, list(accounts))
     return survey
 
 
@@ -59,16 +70,16 @@ def _distrust(root: Root, path: str) -> str | None:
     if folder not in (root("/etc"), root("/etc/cron.d")):
         if account := root.account(name):
             owners.add(account.pw_uid)
-        elif root.accounts():
+        elif os.path.exists(root("/etc/passwd")):
             return "there is no such user, so cron ignores it"
     if info.st_uid not in owners or info.st_mode & stat.S_IWGRP or anyone_may_write(info):
         return "others may write to it, so cron refuses it"
     return None
 
 
-def _add_timers(survey: Survey) -> None:
+def _add_timers(survey: Survey, accounts: list[pwd.struct_passwd]) -> None:
     root, shared = survey.root, tuple(map(survey.root, SHARED_USER_FOLDERS))
-    homes = {root(account.pw_dir): account.pw_name for account in reversed(root.accounts())}
+    homes = {root(account.pw_dir): account.pw_name for account in reversed(accounts)}
     home = os.path.expanduser("~")  # sudo may have kept another user's
     if root.is_ours and os.path.isdir(home) and os.stat(home).st_uid == os.geteuid():
         homes[home] = current_user()

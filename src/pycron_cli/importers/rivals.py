@@ -13,15 +13,15 @@ from pycron_cli.model.diagnostics import JobfileError
 _PID_FILES = ("/run/crond.pid", "/run/cron.pid", "/var/run/cron.pid")
 
 
-def warn_of_rivals(reading: Reading, root: Root | None = None) -> None:
+def warn_of_rivals(reading: Reading) -> None:
+    me = current_user()
     try:
-        survey = survey_machine(root or Root(), None)
+        survey = survey_machine(Root(), users={job.user or me for job in reading.config.jobs})
         survey.finish()
-    except (JobfileError, OSError):  # the jobfile is not to blame for what else is here
+    except (JobfileError, OSError, ValueError):  # the jobfile is not to blame for what else is here
         return
     # A container runs its crontab with pycron in place of cron, and leaves it where it was.
     own = set() if _cron_is_running() else {os.path.realpath(d.path) for d in reading.documents}
-    me = current_user()
     rivals = {
         (spelt(draft.table["command"]), draft.table.get("user", me)): (conversion, draft)
         for conversion in survey.conversions

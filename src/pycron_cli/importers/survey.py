@@ -36,6 +36,7 @@ class Survey:
         self._system = system
         self._seen: set[str] = set()
         self._script_folders: dict[str, list[str]] = {}
+        self._enabled: dict[str, dict[str, str]] = {}  # the timers of each manager
         self._jobs = 0
 
     def add_path(self, path: str) -> None:
@@ -77,6 +78,8 @@ class Survey:
             if path.lower().endswith(".toml"):
                 raise file_error(path, "is a jobfile already, by its name")
             text = self.root.read(path) if text is None else text
+            if not (text.strip() or in_folder or path == crontabs.INSTALLED):
+                raise file_error(path, "is empty")
             given = Style(self.dialect or "debian", self._system, prefix_for(path) * in_folder)
             style = crontabs.style_for(path, text, given, self.root("/etc"))
             self._add(crontabs.convert_crontab(path, text, style))
@@ -116,7 +119,12 @@ class Survey:
         with self._trying(path):
             if not find_unit(manager, name):
                 raise file_error(path, "no such file")
-            self.add_timer(manager, name, manager.enabled_timers().get(name))
+            self.add_timer(manager, name, self._enabled_timers(manager).get(name))
+
+    def _enabled_timers(self, manager: Manager) -> dict[str, str]:
+        if manager.folders[0] not in self._enabled:
+            self._enabled[manager.folders[0]] = manager.enabled_timers()
+        return self._enabled[manager.folders[0]]
 
     def _add_scripts(self, folder: str, paths: list[str]) -> None:
         replaced = scripts.runners_of(folder, self.conversions)

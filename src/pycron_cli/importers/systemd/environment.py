@@ -1,7 +1,6 @@
 """A service's variables: `Environment=`, and the files of `EnvironmentFile=`, which win."""
 
 import os
-import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 from glob import escape, glob
@@ -75,11 +74,8 @@ def take_environment(service: Unit) -> Environment:
 
 
 def _text_of(manager: Manager, path: str) -> str | None:
-    """A user's unit must not get root to copy, for it, a file that the user cannot read."""
+    path = manager.root.followed(manager.root(path))
     with suppress(OSError, JobfileError):
-        info = os.stat(path := manager.root.followed(manager.root(path)))
-        account = manager.root.account(manager.user or "")
-        is_permitted = not manager.is_anothers or (account and account.pw_uid == info.st_uid)
-        if stat.S_ISREG(info.st_mode) and is_permitted:
+        if os.path.isfile(path) and manager.may_read(path):
             return read_text(path, LARGEST)
     return None

@@ -3,10 +3,12 @@
 import os
 import re
 import shlex
+import stat
 from glob import escape, glob
 from typing import NamedTuple
 
 from pycron_cli.importers.root import Root, current_user
+from pycron_cli.system.trust import steps_to
 
 # Each list starts with the folder that wins.
 _SYSTEM_FOLDERS = [
@@ -50,6 +52,18 @@ class Manager(NamedTuple):
     def is_anothers(self) -> bool:
         """Whether its units were written by someone with fewer rights than the importer."""
         return not self.is_system and self.user not in (None, "root", current_user())
+
+    def may_read(self, path: str) -> bool:
+        """A user's unit must not get root to copy, into that user's job, what is closed to them."""
+        if not self.is_anothers:
+            return True
+        account = self.root.account(self.user or "")
+        return all(
+            (account and info.st_uid == account.pw_uid)
+            or info.st_mode & (stat.S_IXOTH if stat.S_ISDIR(info.st_mode) else stat.S_IROTH)
+            for step, info in steps_to(path)
+            if not self.root("").startswith(os.path.join(step, ""))  # the way to the root is ours
+        )
 
     def enabled_timers(self) -> dict[str, str]:
         """Each name, and the link that enables it."""

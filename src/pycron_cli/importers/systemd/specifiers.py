@@ -21,11 +21,11 @@ def split_name(name: str) -> tuple[str, str | None, str]:
     return prefix, instance if at else None, kind
 
 
-def expand(text: str, name: str, path: str, manager: Manager) -> str:
-    if "%" not in text:
-        return text
-    known = _of_unit(name, path) | _of_manager(manager)
+def meanings(name: str, path: str, manager: Manager) -> dict[str, str]:
+    return _of_unit(name, path) | _of_manager(manager)
 
+
+def expand(text: str, known: dict[str, str]) -> str:
     def meaning(match: re.Match[str]) -> str:
         if match[1] not in known:
             fix = "write its value out, or %% for a percent sign"

@@ -31,8 +31,8 @@ def convert_timer(manager: Manager, name: str, path: str, link: str | None) -> C
     document.tables = {"notifiers": {}}
     stem = name.removesuffix(".timer")
     draft = Draft(plain_name(stem), {}, path, is_live=bool(link) or not manager.user)
-    service = _service(timer, timer.take("Timer", "Unit", timer.expand) or f"{stem}.service")
     first, *others = _take_triggers(timer, draft)
+    service = _service(timer, timer.take("Timer", "Unit", timer.expand) or f"{stem}.service")
     convert_service(service, draft, take_conditions(timer))
     if description := timer.take("Unit", "Description", timer.expand):
         draft.table.setdefault("description", description)

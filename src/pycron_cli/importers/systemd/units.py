@@ -4,17 +4,20 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from glob import escape, glob
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 from pycron_cli.importers.systemd.manager import Manager
-from pycron_cli.importers.systemd.specifiers import expand, split_name
+from pycron_cli.importers.systemd.specifiers import expand, meanings, split_name
 from pycron_cli.model.diagnostics import JobfileError, file_error
 from pycron_cli.schedule.errors import InvalidValueError
 
 T = TypeVar("T")
 
 _LARGEST = 1_000_000  # of a unit with its drop-ins
+_MOST_LINES = 1000
 _NAME = re.compile(r"[\w:.\\@-]{1,255}")
 # An empty value for one of these empties them all.
 _GROUPS = (r"On\w+Sec|OnCalendar", r"Condition\w+", r"Assert\w+")
@@ -46,8 +49,11 @@ class Unit:
         self.manager, self.name, self.path = manager, name, path
         self.ignored: list[str] = []  # what systemd passes over too
         self._settings: defaultdict[str, dict[str, list[Setting]]] = defaultdict(dict)
+        self._lines = count(1)
         room = _LARGEST
         for each in [path, *_drop_ins(manager, name)]:
+            if not manager.may_read(each):
+                raise file_error(each, f"its user, {manager.user}, may not read it")
             text = manager.root.read(each)
             if (room := room - len(text)) < 0:
                 raise file_error(each, f"is past the limit of {_LARGEST // 10**6} MB for a unit")
@@ -74,11 +80,17 @@ class Unit:
             yield from ((section, setting) for each in settings.values() for setting in each)
 
     def expand(self, text: str) -> str:
-        return expand(text, self.name, self.path, self.manager)
+        return expand(text, self._specifiers) if "%" in text else text
+
+    @cached_property
+    def _specifiers(self) -> dict[str, str]:
+        return meanings(self.name, self.path, self.manager)
 
     def _parse(self, path: str, text: str) -> None:
         section = ""
         for number, line in _logical_lines(text):
+            if next(self._lines) > _MOST_LINES:
+                raise file_error(path, f"is past the limit of {_MOST_LINES:,} lines for a unit")
             key, equals, value = map(str.strip, line.partition("="))
             if line.startswith("["):
                 if not line.endswith("]"):

@@ -28,7 +28,7 @@ _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|([A-Za-z_]\w*))")
 _JOB_LINE = re.compile(r"^[ \t]*+-?[0-9*@~]", re.MULTILINE)
 _JOB_OR_COMMENTED = re.compile(r"^[# \t]*+-?[0-9*@~]", re.MULTILINE)
 _NOT_A_DESCRIPTION = re.compile(
-    r"([0-9*][^\s]*\s+){5}|@\w+\s|m\s+h\s+dom|period\s+(in|delay)\s|\w+=|\W*$|\|"
+    r"([0-9*][^\s]*\s+){5}|@\w+\s|m\s+h\s+dom|min\s+hour\s+day|period\s+(in|delay)\s|\w+=|\W*$|\|"
 )
 # What the comments in stock crontabs give as examples.
 _EXAMPLE = re.compile(
