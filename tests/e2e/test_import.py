@@ -26,7 +26,6 @@ DEBIAN = {
         25 6 * * * root test -x /usr/sbin/anacron || { cd / && run-parts --report /etc/cron.daily; }
         """,
     "etc/anacrontab": """
-        START_HOURS_RANGE=7-23
         1\t5\tcron.daily\trun-parts --report /etc/cron.daily
         @monthly 15 report.job echo report
         """,
@@ -85,8 +84,8 @@ def test_a_debian_root_comes_over_in_one_command(pycron, root):
 
     originals = {
         "/etc/cron.hourly/poll": ("root", crons("17 * * * *")),
-        "/etc/cron.daily/rotate": ("root", crons("5 7 * * *")),
-        "echo report": ("root", crons("15 7 1 * *")),
+        "/etc/cron.daily/rotate": ("root", crons("35 7 * * *")),
+        "echo report": ("root", crons("45 7 1 * *")),
         "echo sessions": ("root", crons("09,39 * * * *")),
         "flock /tmp/l echo sync": ("alice", crons("*/20 9-17 * * 1-5")),
         ("/bin/echo", "scrub"): (
@@ -256,7 +255,9 @@ def test_a_bad_file_in_cron_d_is_alerted_and_the_others_run(pycron):
     pycron("stop", "--system", "cron.d/")
 
 
-def test_an_empty_file_is_not_imported(pycron):
+def test_an_empty_or_absent_crontab_is_not_imported(pycron):
+    fake_program(pycron, "crontab", "echo no crontab for you >&2; exit 1")
+    assert "no crontab for you" in pycron("import", status=1).stderr
     assert "is empty" in pycron("import", "-", input="", status=2).stderr
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pycron_cli.jobfile.document import Document, Table
+from pycron_cli.jobfile.keys import JOB
+from pycron_cli.schedule.oncalendar import CalendarEvent
 
 Kind = Literal["crontab", "anacrontab", "scripts", "timer"]
 
@@ -50,3 +52,7 @@ class Skip(NamedTuple):
 
     what: str
     reason: str
+
+
+def calendars_of(table: Table) -> list[CalendarEvent]:
+    return list(JOB["calendar"].read(table["calendar"])) if "calendar" in table else []

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from textwrap import wrap
 
-from pycron_cli.importers.drafts import Draft
+from pycron_cli.importers.drafts import Draft, calendars_of
 from pycron_cli.jobfile.document import Table, fold
 from pycron_cli.jobfile.export import section
-from pycron_cli.jobfile.keys import JOB, TRIGGERS
+from pycron_cli.jobfile.keys import TRIGGERS
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.text import one_line
 from pycron_cli.schedule.zone import UNNAMED
@@ -53,8 +53,7 @@ def origin_line(draft: Draft) -> str:
 
 
 def _names_zone(table: Table) -> bool:
-    events = JOB["calendar"].read(table["calendar"]) if "calendar" in table else ()
-    return "timezone" in table or any(event.zone for event in events)
+    return "timezone" in table or any(event.zone for event in calendars_of(table))
 
 
 def _sections(sections: Mapping[str, Table]) -> Iterator[str]:

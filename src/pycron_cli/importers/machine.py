@@ -45,7 +45,7 @@ def survey_machine(
     ):
         survey.add_folder(folder, vet)
     if root.is_ours and not any(os.access(f"{each}/{current_user()}", os.R_OK) for each in spools):
-        with suppress(JobfileError):  # this user has none
+        with suppress(JobfileError, OSError):  # this user has none
             survey.add_crontab(INSTALLED, text=installed_crontab())
     accounts = root.accounts() if users is None else filter(None, map(root.account, users))
     _add_timers(survey, list(accounts))

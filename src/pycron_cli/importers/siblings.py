@@ -1,12 +1,15 @@
-"""Jobs whose work another part of the import does, and which must not run as well."""
+"""How jobs of different sources bear on each other: one may start another, or do its work."""
 
 import os
 import re
 from contextlib import suppress
 
-from pycron_cli.importers.drafts import Conversion, Draft
+from pycron_cli.importers.drafts import Conversion, Draft, calendars_of
 from pycron_cli.importers.root import Root
 from pycron_cli.importers.scripts import PERIODS, runners_of
+from pycron_cli.jobfile.keys import JOB
+from pycron_cli.schedule.cron import members
+from pycron_cli.schedule.grammar import REBOOT
 
 _SYSTEMD = r"-[de] +\"?/run/systemd/system/?\"?"
 _ONLY_WITHOUT_SYSTEMD = re.compile(rf"! +(?:\[+ +|test +)?{_SYSTEMD}|{_SYSTEMD} *\]* *\|\|")
@@ -28,6 +31,27 @@ def hold_redundant(root: Root, conversions: list[Conversion]) -> None:
             elif has_timers and _yields_to_timer(conversion, draft):
                 draft.hold("it does nothing under systemd, where a timer does its work")
                 draft.is_live = False
+
+
+def time_anacron_jobs(conversions: list[Conversion]) -> None:
+    """With no START_HOURS_RANGE, anacron's day begins when cron or a timer first starts it."""
+    drafts = [draft for each in conversions if each.kind == "anacrontab" for draft in each.drafts]
+    starters = (d for each in conversions for d in each.drafts if d.is_live and _starts_anacron(d))
+    begins = min((m for each in starters for m in _first_minutes(each)), default=0) if drafts else 0
+    for table in (draft.table for draft in drafts):
+        if "schedule" in table and "START_HOURS_RANGE" not in table.get("env", {}):
+            minute, hour, days = table["schedule"].split(maxsplit=2)
+            hours, minutes = divmod(begins + 60 * int(hour) + int(minute), 60)
+            table["schedule"] = f"{minutes} {hours % 24} {days}"
+
+
+def _first_minutes(draft: Draft) -> list[int]:
+    """The minute of the day at which each of its expressions first matches."""
+    crons = [
+        *filter(None, JOB["schedule"].read(draft.table.get("schedule", REBOOT))),
+        *(event.cron for event in calendars_of(draft.table)),
+    ]
+    return [next(members(cron.seconds_of_day())) // 60 for cron in crons]
 
 
 def _hold_stand_ins_for_anacron(conversions: list[Conversion]) -> None:

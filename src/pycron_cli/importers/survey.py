@@ -10,7 +10,7 @@ from io import BytesIO
 from pycron_cli.importers import crontabs, scripts
 from pycron_cli.importers.drafts import Conversion, Skip
 from pycron_cli.importers.root import Root
-from pycron_cli.importers.siblings import hold_redundant
+from pycron_cli.importers.siblings import hold_redundant, time_anacron_jobs
 from pycron_cli.importers.systemd.manager import Manager
 from pycron_cli.importers.systemd.timers import convert_timer
 from pycron_cli.importers.systemd.units import find_unit
@@ -98,6 +98,7 @@ class Survey:
 
     def finish(self) -> None:
         """Settles what depends on several sources together."""
+        time_anacron_jobs(self.conversions)
         for folder, paths in self._script_folders.items():
             self._add_scripts(folder, paths)
         hold_redundant(self.root, self.conversions)
@@ -204,8 +205,8 @@ def installed_crontab() -> str:
     except FileNotFoundError:
         fix = "name a file to import, or use --machine"
         raise file_error(crontabs.INSTALLED, "there is no crontab program here", fix) from None
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise file_error(crontabs.INSTALLED, f"failed: {error}") from None
+    except subprocess.TimeoutExpired as error:
+        raise OSError(f"crontab -l failed: {error}") from None
     if listing.returncode:
-        raise file_error(crontabs.INSTALLED, f"failed: {one_line(os.fsdecode(listing.stderr))}")
+        raise OSError(f"crontab -l failed: {one_line(os.fsdecode(listing.stderr))}")
     return read_stream(BytesIO(listing.stdout), crontabs.INSTALLED)
