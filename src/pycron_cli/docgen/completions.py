@@ -106,7 +106,7 @@ def _zsh_case(command: Outline) -> str:
 
     specs = [spec for flag in command.flags for spec in flag_specs(flag)]
     specs += [
-        f"{'*' * each.metavar.endswith('...')}:{each.metavar}:{action(each)}"
+        f"{'*' * ('...' in each.metavar)}:{each.metavar}:{action(each)}"
         for each in command.arguments
     ]
     lines = "".join(f" \\\n            {shlex.quote(spec)}" for spec in specs)

@@ -62,7 +62,7 @@ def _flag(param: Parameter) -> Flag:
 
 def _value(param: Parameter) -> Value:
     metavar = param.metavar or ""
-    choices = metavar.strip("[].").split("|")
+    choices = metavar.partition(" ")[0].strip("[].").split("|")
     kinds = tuple(_KINDS[choice] for choice in choices if choice in _KINDS)
     return Value(
         metavar, kinds, tuple(each for each in choices if each.islower() or each.isdigit())
