@@ -17,7 +17,7 @@ _pycron() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _pycron_offer run start stop restart reload service next check simulate status list top history logs why trigger pause resume cancel graph rerun backfill mute unmute test-alert init add remove edit import completion man --help --version
+        _pycron_offer run start stop restart reload service next check simulate status list top history logs why trigger pause resume cancel graph rerun backfill mute unmute test-alert init add remove edit import completion man schema --help --version
         return
     fi
     case ${COMP_WORDS[1]} in
@@ -67,21 +67,23 @@ _pycron() {
         next) case $previous:$current in
             -n:*) _pycron_offer ;;
             --job:*) _pycron_offer @job ;;
+            --tag:*) _pycron_offer ;;
             --from:*) _pycron_offer ;;
             --until:*) _pycron_offer ;;
             --tz:*) _pycron_offer ;;
             --cron:*) _pycron_offer ;;
+            --calendar:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer -n --job --from --until --tz --cron --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer -n --job --tag --from --until --tz --cron --calendar --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file @job ;;
         esac ;;
         check) case $previous:$current in
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --strict --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --strict --portable --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         simulate) case $previous:$current in
@@ -110,10 +112,11 @@ _pycron() {
         esac ;;
         top) case $previous:$current in
             --tag:*) _pycron_offer ;;
+            --node:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --tag --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --node --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file @job ;;
         esac ;;
         history) case $previous:$current in
@@ -121,28 +124,31 @@ _pycron() {
             -n:*) _pycron_offer ;;
             --since:*) _pycron_offer ;;
             --until:*) _pycron_offer ;;
+            --node:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --tag -n --since --until --failed --stats --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag -n --since --until --failed --stats --node --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file @job ;;
         esac ;;
         logs) case $previous:$current in
             --tag:*) _pycron_offer ;;
             --run:*) _pycron_offer ;;
+            --node:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --tag --run -f --follow --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag --run -f --follow --raw --node --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         why) case $previous:$current in
             --tag:*) _pycron_offer ;;
+            --node:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --tag --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
-            *) _pycron_offer ;;
+            *:-*) _pycron_offer --tag --node --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *) _pycron_offer @job ;;
         esac ;;
         trigger) case $previous:$current in
             --tag:*) _pycron_offer ;;
@@ -197,7 +203,7 @@ _pycron() {
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
             *:-*) _pycron_offer --tag --wait --wait-all --env --raw --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
-            *) _pycron_offer ;;
+            *) _pycron_offer @job ;;
         esac ;;
         backfill) case $previous:$current in
             --from:*) _pycron_offer ;;
@@ -244,21 +250,23 @@ _pycron() {
         esac ;;
         add) case $previous:$current in
             --schedule:*) _pycron_offer ;;
+            --calendar:*) _pycron_offer ;;
             --every:*) _pycron_offer ;;
             --at:*) _pycron_offer ;;
             --set:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer --schedule --every --at --set -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --schedule --calendar --every --at --set -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             add:*) _pycron_offer ;;
             *) _pycron_offer ;;
         esac ;;
         remove) case $previous:$current in
+            --tag:*) _pycron_offer ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer --tag -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
         esac ;;
         edit) case $previous:$current in
@@ -270,10 +278,11 @@ _pycron() {
         esac ;;
         import) case $previous:$current in
             -o:* | --output:*) _pycron_offer @file ;;
+            --root:*) _pycron_offer @folder ;;
             -c:* | --config:*) _pycron_offer @file ;;
             --state-dir:*) _pycron_offer @folder ;;
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
-            *:-*) _pycron_offer -o --output -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
+            *:-*) _pycron_offer -o --output --append --machine --root -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @file ;;
         esac ;;
         completion) case $previous:$current in
@@ -289,6 +298,12 @@ _pycron() {
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
             *:-*) _pycron_offer --roff -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer 1 5 ;;
+        esac ;;
+        schema) case $previous:$current in
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
         esac ;;
     esac
 }

@@ -247,6 +247,7 @@ def test_a_bad_file_in_cron_d_is_alerted_and_the_others_run(pycron):
     assert "bad is left out" in (started := pycron("start", "--system", "cron.d/")).stderr
     assert "1 job" in started.stdout
     until(lambda: "bad:1" in pycron.read("mail"))
+    assert "the others run" in pycron.read("mail")
     write_tree(pycron.folder / "cron.d", {"more": "@daily root true"})
     result = pycron("reload", "--system", "cron.d/")
     assert "1 added" in result.stdout and "a file is left out" in result.stderr
@@ -265,9 +266,14 @@ def test_an_empty_or_absent_crontab_is_not_imported(pycron):
 def test_crontab_jobs_run_under_a_uid_with_no_account(pycron, home):
     prefix = needs.as_user(54321)
     pycron.folder.chmod(0o1777)
-    write_tree(pycron.folder, {"my.crontab": f"@yearly pwd > {pycron.folder}/ran"})
-    pycron.env = {k: v for k, v in (pycron.env | {"HOME": home}).items() if v is not None}
-    pycron.run(None, "my.crontab", prefix=prefix)
-    name = pycron.json("next", "my.crontab", "-n", 1)[0]["job"]
-    pycron("trigger", "-c", "my.crontab", name, prefix=prefix)
-    assert until(lambda: pycron.read("ran")) == "/\n"
+    write_tree(pycron.folder, {"my.crontab": f"@yearly echo $PWD $HOME > {pycron.folder}/ran"})
+    unset = {"PYCRON_STATE_DIR": None, "XDG_STATE_HOME": None}
+    env = pycron.env | unset | {"HOME": home, "TMPDIR": str(pycron.folder)}
+    pycron.env = {name: value for name, value in env.items() if value is not None}
+    pycron("start", "my.crontab", prefix=prefix)
+    try:
+        pycron("trigger", "-c", "my.crontab", "*", prefix=prefix)
+        assert until(lambda: pycron.read("ran")) == "/ /\n"
+    finally:
+        pycron("stop", "my.crontab", prefix=prefix)
+    assert (pycron.folder / "pycron-54321").stat().st_mode & 0o777 == 0o700

@@ -67,6 +67,8 @@ def test_commands_take_several_jobs_globs_and_tags(pycron):
     assert len(pycron.json("cancel", "*")) == 1
     assert 'did you mean "nightly"' in pycron("pause", "--tag", "nighty", status=2).stderr
     assert 'no job matches "x*"' in pycron("history", "x*", status=2).stderr
+    assert pycron("remove", "--tag", "db").stdout.count("Removed") == 2
+    assert "[jobs.db-" not in pycron.file.read_text()
 
 
 def test_a_jobs_page_says_where_each_setting_came_from_and_shows_no_secret(pycron):

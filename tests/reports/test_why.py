@@ -28,7 +28,7 @@ def why(folder):
         job, state = bench.engine.view.find(name)
         records = [effect for effect in bench.effects if isinstance(effect, Record)]
         Path(folder.log).write_bytes(encode_lines(records))
-        subject = Subject(name, job, state, job.zone, running, False)
+        subject = Subject(name, job, state, job.zone, running)
         instant = time and at(time if "T" in time else f"2027-01-04T{time}Z")
         ((_, found),) = explain(
             History(folder), lambda _: subject, subject.name, instant, bench.now

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from pycron_cli.cluster.errors import DuplicateNodeError, EtcdError
+from pycron_cli.cluster.exchange import Exchange
 from pycron_cli.cluster.gateway import Gateway
 from pycron_cli.cluster.keyspace import FORMAT_VERSION, Member
 from pycron_cli.cluster.ledger import ClusterLedger
@@ -39,9 +40,14 @@ class EtcdClient:
         turn: Callable[[], None],
         note: Callable[[notices.Body], None],
         fence: Callable[[float], None],
+        answer: Callable[[bytes], bytes | None],
     ) -> None:
-        """`fence` is told until when, on the monotonic clock, this node's runs may go on."""
+        """`fence` is told until when, on the monotonic clock, this node's runs may go on.
+
+        `answer` is for other nodes' questions.
+        """
         self._fence = fence
+        self.exchange = Exchange(node, self._post, answer)
         self.trouble: str | None = None
         self._cluster, self._node, self._identity = cluster, node, identity
         self._ledger, self._turn, self._note = ledger, turn, note
@@ -165,8 +171,11 @@ class EtcdClient:
 
         def follow() -> None:
             for pairs in session.changes():
-                watched = partial(self._ledger.watched, pairs)
-                loop.call_soon_threadsafe(self._report, session, watched)
+                for pair in filter(session.is_message, pairs):
+                    loop.call_soon_threadsafe(self.exchange.receive, pair.value)
+                if changes := [pair for pair in pairs if not session.is_message(pair)]:
+                    watched = partial(self._ledger.watched, changes)
+                    loop.call_soon_threadsafe(self._report, session, watched)
 
         try:
             await _call(follow)
@@ -200,6 +209,11 @@ class EtcdClient:
             if not self.trouble:
                 self._note(notices.ClusterLost(error=str(error)))
             self.trouble = f"no cluster job can start here: {error}"
+
+    async def _post(self, message: bytes) -> None:
+        if not (session := self._session):
+            raise EtcdError("this node is not joined")
+        await _call(partial(session.post, message, os.urandom(8).hex()))
 
     # Claims.
 

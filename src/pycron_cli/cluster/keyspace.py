@@ -12,7 +12,7 @@ from pycron_cli.model.state import JobState
 FORMAT_VERSION = 1
 RECEIPT_KEPT = 7 * 86400.0  # for a node that has gone
 
-Kind = Literal["jobs", "pools", "nodes"]
+Kind = Literal["jobs", "pools", "nodes", "messages"]
 
 
 class Receipt(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -49,7 +49,7 @@ class Mirror:
                 self.members[name] = decode_member(pair.value)
             elif kind == "nodes":
                 self.members.pop(name, None)
-            elif self._store(pair) and kind == "jobs":
+            elif kind != "messages" and self._store(pair) and kind == "jobs":
                 jobs.append(name)
         return jobs
 
@@ -64,8 +64,18 @@ class Mirror:
     def job(self, name: str) -> SharedJob | None:
         return self._value(self.aliases.get(name, name))
 
+    def writers(self) -> set[str]:
+        """The nodes that have lately changed a job, whether or not they are still there."""
+        nodes: set[str] = set()
+        for key in self.job_keys():
+            with suppress(EtcdError):
+                nodes.update(shared.receipts if (shared := self._value(key)) else ())
+        return nodes
+
     def job_keys(self) -> list[str]:
-        named = (self._keyspace.split(key) for key, pair in self._pairs.items() if pair.value)
+        named = (
+            self._keyspace.split(key) for key, pair in self._pairs.copy().items() if pair.value
+        )
         return [name for kind, name in named if kind == "jobs"]
 
     def likeness(self, key: str) -> Likeness | None:

@@ -100,6 +100,15 @@ class Session:
                 raise EtcdError(f"etcd at {self.gateway.name} ended the watch")
             yield [event.kv for event in line.result.events]
 
+    def post(self, message: bytes, name: str) -> None:
+        """For the watches alone. Should this node die in between, the lease deletes it."""
+        key = self._keyspace.key("messages", name)
+        for operation in (wire.put(key, message, self._lease), wire.delete(key)):
+            self.gateway.call("kv/txn", wire.txn([], [operation]), wire.Txn)
+
+    def is_message(self, pair: wire.Pair) -> bool:
+        return pair.key.startswith(self._keyspace.key("messages", ""))
+
     def keep_alive(self) -> None:
         answer = self.gateway.call("lease/keepalive", {"ID": str(self._lease)}, wire.KeepAlive)
         if not answer.result.seconds:

@@ -32,7 +32,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
     "Run workflows": {"workflows": ("graph", "rerun", "backfill")},
     "Manage alerts": {"job_control": ("mute", "unmute"), "alerts": ("test-alert",)},
     "Write jobfiles": {"editing": ("init", "add", "remove", "edit"), "importing": ("import",)},
-    "Get help": {"reference": ("completion", "man")},
+    "Get help": {"reference": ("completion", "man", "schema")},
 }
 
 

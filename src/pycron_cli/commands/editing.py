@@ -14,8 +14,9 @@ from typer import Argument, Option, confirm
 
 from pycron_cli.commands.errors import FAILED, USAGE, CommandError
 from pycron_cli.commands.location import LOCAL_FILE, Location, no_such_job
-from pycron_cli.commands.options import File, JobName
+from pycron_cli.commands.options import File
 from pycron_cli.commands.running import request_reload
+from pycron_cli.commands.selection import Jobs, Tags, required
 from pycron_cli.commands.times import option
 from pycron_cli.jobfile import edits
 from pycron_cli.jobfile.advice import advise
@@ -99,7 +100,7 @@ def add_command(
         text = read_text(path) if os.path.exists(path) else ""
         if text.strip() and name in _whole(location).homes:
             raise CommandError(f"there is already a job named {name}; `pycron edit` changes it")
-        reading = _save(location, path, edits.with_job(text, name, table), about=f"jobs.{name}")
+        reading = _save(location, {path: edits.with_job(text, name, table)}, about=f"jobs.{name}")
     job, now = next(each for each in reading.config.jobs if each.name == name), time.time()
     slot = job.timetable.next_after(now) if job.timetable else None
     first = (
@@ -109,20 +110,21 @@ def add_command(
     _reload_scheduler(location)
 
 
-def remove_command(
-    location: Location,
-    job: JobName,
-) -> None:
-    """Remove a job from the jobfile, keeping its comments.
+def remove_command(location: Location, words: Jobs = None, tags: Tags = None) -> None:
+    """Remove jobs from the jobfile, keeping its comments.
 
     Example: pycron remove backup
     """
     with edits.editing(_toml_path(location)):
-        home = _whole(location).homes.get(job)
-        if home is None:
-            raise no_such_job(job, location.reading.homes)
-        _save(location, home.path, edits.without_job(home.text, job), about=None)
-    say(f"Removed {job} from {short_path(home.path)}.")
+        homes = _whole(location).homes
+        drafts: dict[str, str] = {}
+        for job in (jobs := required(location, words, tags)):
+            if (home := homes.get(job)) is None:
+                raise no_such_job(job, homes)
+            drafts[home.path] = edits.without_job(drafts.get(home.path, home.text), job)
+        _save(location, drafts, about=None)
+    for job in jobs:
+        say(f"Removed {job} from {short_path(homes[job].path)}.")
     _reload_scheduler(location)
 
 
@@ -169,7 +171,7 @@ def _edit_until_sound(location: Location, draft: str, original: str | None, star
             with edits.editing(path):
                 if _text_now(path) != original:
                     raise CommandError("someone else changed the file meanwhile", FAILED)
-                _save(location, path, text, about="")
+                _save(location, {path: text}, about="")
             return True
         except JobfileError as error:
             show_diagnostics(error.diagnostics, sys.stderr)
@@ -212,11 +214,12 @@ def _add_settings(table: Table, pairs: list[str]) -> None:
         table[key] = value
 
 
-def _save(location: Location, path: str, text: str, about: str | None) -> Reading:
-    """Write the file if the jobfile stays sound, and show the warnings under the key `about`."""
-    reading = read(location.source, drafts={path: text})
+def _save(location: Location, drafts: dict[str, str], about: str | None) -> Reading:
+    """Write the files if the jobfile stays sound, and show the warnings under the key `about`."""
+    reading = read(location.source, drafts=drafts)
     reading.sound()
-    (edits.replace_file if os.path.exists(path) else edits.create_file)(path, text)
+    for path, text in drafts.items():
+        (edits.replace_file if os.path.exists(path) else edits.create_file)(path, text)
     if about is not None:
         advise(reading, time.time())
         relevant = (

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, Node
 from pycron_cli.commands.selection import FileOrJobs, Tags, chosen
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
@@ -32,6 +32,7 @@ def history_command(
     stats: Annotated[
         bool, Option("--stats", help="Counts, success rate, durations and delays per job.")
     ] = False,
+    node: Node = None,
     json: Json = False,
 ) -> None:
     """List finished and skipped runs, newest last.
@@ -41,6 +42,7 @@ def history_command(
     words, now = words or [], time.time()
     if words and ("." in words[0] or "/" in words[0]):  # no job has such a name
         words, location = words[1:], location.at(words[0])
+    location.node = node
     jobs = frozenset(chosen(location, words, tags)) or None
     query = Query(
         jobs,

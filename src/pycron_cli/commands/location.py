@@ -1,7 +1,8 @@
 """Which jobfile, state folder and job a command is about."""
 
 import os
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +17,8 @@ from pycron_cli.jobfile.values import keyword
 from pycron_cli.model.config import Config, Dialect, Source
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.job import Job
+from pycron_cli.model.phrases import silence_phrase
+from pycron_cli.render.terminal import say
 from pycron_cli.schedule.errors import did_you_mean
 from pycron_cli.store.folder import StateFolder, StoreError
 from pycron_cli.store.identity import (
@@ -50,6 +53,7 @@ class Location:
         self.named_file = config or os.environ.get("PYCRON_FILE")
         self._state_dir = state_dir or os.environ.get("PYCRON_STATE_DIR")
         self.system, self._unsafe = system, unsafe
+        self.node: str | None = None
         self.may_look_further = True  # for a scheduler, when no jobfile is at hand
         self.dialect: Any = dialect and option("--dialect", dialect, keyword(*get_args(Dialect)))
 
@@ -129,9 +133,20 @@ class Location:
 
     @cached_property
     def history(self) -> "History":
+        return self.new_history(_warn_of_silence)
+
+    def new_history(self, on_unreached: Callable[[list[str]], None]) -> "History":
+        """In a cluster, that of every node, or of `node` alone."""
         from pycron_cli.store.history import History
 
-        return History(self.used_folder())
+        identity = read_identity(self.used_folder())
+        if identity and identity.node:
+            from pycron_cli.reports.cluster_history import ClusterHistory
+
+            return ClusterHistory(self.folder, identity.node, self.node, on_unreached)
+        if self.node:
+            raise CommandError("--node is for a cluster, and this scheduler is in none")
+        return History(self.folder)
 
     def overview(self, among: Sequence[str] | None = None) -> "Overview":
         from pycron_cli.reports.overview import overview
@@ -161,6 +176,10 @@ class Location:
     def check_known(self, name: str) -> None:
         if name not in (known := self.known_names()):
             raise no_such_job(name, known)
+
+
+def _warn_of_silence(nodes: list[str]) -> None:
+    say(("warning: ", "bold yellow"), silence_phrase(nodes), stream=sys.stderr)
 
 
 def usual_folder(source: Source) -> StateFolder:

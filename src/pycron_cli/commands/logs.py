@@ -7,7 +7,7 @@ from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, Node
 from pycron_cli.commands.selection import Jobs, Tags, required
 from pycron_cli.model.phrases import phrase
 from pycron_cli.model.records import Finish, Notice
@@ -31,12 +31,14 @@ def logs_command(
         Option("-f", "--follow", help="Keep printing: this run, and without --run the later ones."),
     ] = False,
     raw: Raw = False,
+    node: Node = None,
     json: Json = False,
 ) -> None:
     """Print the output of a job's last run.
 
     Example: pycron logs backup -f
     """
+    location.node = node
     names = required(location, jobs, tags)
     follower, printer = Follower(location.history, names), OutputPrinter(raw, json)
     attempts = []

@@ -40,3 +40,6 @@ DialectName = Annotated[
     str | None,
     Option("--dialect", metavar="|".join(get_args(Dialect)), help="Whose crontab it is."),
 ]
+Node = Annotated[
+    str | None, Option("--node", metavar="NAME", help="In a cluster, only this node's history.")
+]

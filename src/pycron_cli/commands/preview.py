@@ -11,8 +11,9 @@ from typing import Annotated
 from typer import Option
 
 from pycron_cli.commands.errors import CommandError
-from pycron_cli.commands.location import Location, file_or_job
-from pycron_cli.commands.options import FileOrJob, Json
+from pycron_cli.commands.location import Location
+from pycron_cli.commands.options import Json
+from pycron_cli.commands.selection import FileOrJobs, Tags, chosen, file_and_jobs
 from pycron_cli.commands.times import option, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
@@ -31,11 +32,12 @@ from pycron_cli.store.folder import StoreError
 
 def next_command(
     location: Location,
-    file: FileOrJob = None,
+    words: FileOrJobs = None,
     count: Annotated[
         str | None, Option("-n", metavar="N", help="How many: 10, or all up to --until.")
     ] = None,
     job: Annotated[str | None, Option("--job", metavar="JOB", help="Only this job.")] = None,
+    tags: Tags = None,
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="After this time, not now.")
     ] = None,
@@ -66,7 +68,7 @@ def next_command(
     most = option("-n", count, integer(0)) if count else None if until else 10
     states: Mapping[str, JobState] = {}
     if timetable := _expression(cron, calendar, zone):
-        if file or job:
+        if words or job or tags:
             flag = "--calendar" if cron is None else "--cron"
             raise CommandError(f"{flag} previews one expression, so it takes no jobfile or job")
         jobs: Iterable[Job] = [Job("", "", "", timetable.zone, trigger=timetable)]
@@ -74,8 +76,9 @@ def next_command(
             meaning = f" runs {describe(timetable)} ({timetable.zone.name}).\n"
             say((timetable.text, "bold"), meaning)
     else:
-        location, name = file_or_job(file, location)
-        jobs = [location.job(name)] if (name := name or job) else location.config().jobs
+        location, names = file_and_jobs(location, words, tags)
+        names = names or chosen(location, [job] if job else None, None)
+        jobs = [location.job(name) for name in names] or location.config().jobs
         states = _states(location)
     coming = islice(takewhile(lambda each: each[0] <= end, upcoming(jobs, states, after)), most)
     if json:

@@ -12,8 +12,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, Node
 from pycron_cli.commands.selection import FileOrJobs, Tags, file_and_jobs
+from pycron_cli.model.phrases import silence_phrase
 from pycron_cli.render.status import as_json
 from pycron_cli.render.terminal import print_json, say_lines, styled
 from pycron_cli.render.top import screen
@@ -26,6 +27,7 @@ def top_command(
     location: Location,
     words: FileOrJobs = None,
     tags: Tags = None,
+    node: Node = None,
     json: Json = False,
 ) -> None:
     """Watch what is running, waiting, due next and just finished.
@@ -35,6 +37,7 @@ def top_command(
     Example: pycron top
     """
     location, jobs = file_and_jobs(location, words, tags)
+    location.node = node
     location.used_folder()
     if json:
         print_json(as_json(location.overview(jobs)))
@@ -77,5 +80,9 @@ def _single_keys() -> Iterator[None]:
 
 
 def _screen(location: Location, jobs: list[str] | None, height: int) -> list[str]:
-    last_runs = partial(past_runs, location.history, Query(frozenset(jobs) if jobs else None))
-    return screen(location.overview(jobs), last_runs, height, time.time())
+    history = location.new_history(lambda silent: None)  # a node that was silent may be back
+    last_runs = partial(past_runs, history, Query(frozenset(jobs) if jobs else None))
+    lines = screen(location.overview(jobs), last_runs, height - 1, time.time())
+    return lines + [styled((f"! {silence_phrase(history.unreached)}", "yellow"))] * bool(
+        history.unreached
+    )

@@ -86,7 +86,7 @@ def start_runs(
 ) -> NoReturn:
     """One that is refused does not stop the others."""
     names = [request.job for request in requests]
-    waiter = Waiter(location, names, with_followers=wait_all)
+    waiter = Waiter(location, names, wait_all) if wait or wait_all else None
     runs, status = [], 0
     for request in requests:
         try:
@@ -96,15 +96,15 @@ def start_runs(
                 raise
             complain(error.failure.message)
             status = FAILED
-    if wait and not wait_all and len(requests) == 1:
+    if waiter and not wait_all and len(requests) == 1:
         raise Exit(waiter.for_run(runs[0], printer))
-    if wait or wait_all:
+    if waiter:
         printer.show(waiter.for_chain(_slots_of(location, runs, wait_all)))
         if waiter.failures:
             raise CommandError(
                 f"{', '.join(sorted({job for job, _ in waiter.failures}))} failed", FAILED
             )
-    for run in () if wait or wait_all else runs:
+    for run in () if waiter else runs:
         _announce(run, printer.is_json)
     raise Exit(status)
 

@@ -16,7 +16,6 @@ from pycron_cli.render.output import OutputPrinter
 from pycron_cli.reports.following import Event, Follower, is_last_word
 from pycron_cli.reports.workflow import Graph
 from pycron_cli.runtime.control.client import NoAnswerError, RequestError, ask
-from pycron_cli.store.history import History
 
 _TIMED_OUT = 124  # as timeout(1) has it
 _ASK_EVERY = 0.25
@@ -35,7 +34,7 @@ class Waiter:
         self._graph = Graph(location.jobs.values() if with_followers else ())
         known = [location.job(name).name for name in names] if with_followers else []
         self._names = tuple(self._graph.downstream(known) or names)
-        self._follower = Follower(History(self._folder), self._names)
+        self._follower = Follower(location.history, self._names)
         self._idle_looks = 0
         gc.enable()
 
@@ -50,13 +49,13 @@ class Waiter:
         last = printer.show(self._follower.events_of_run(run_id, lambda: self._goes_on(is_going)))
         if not (last and is_last_word(last)):
             where = f"`pycron status {run.job}` has its result"
-            raise CommandError(f"run {run_id} ended on another node; {where}", FAILED)
+            raise CommandError(f"run {run_id} ended on a node that did not answer; {where}", FAILED)
         return exit_status(last)
 
     def for_chain(
         self, is_ours: IsOurs, on_look: Callable[[], None] = lambda: None
     ) -> Iterator[Event]:
-        """This node's records and output. `failures` also gets those of other nodes."""
+        """Its records and output. `failures` also gets those of a node that does not answer."""
 
         def is_wanted(record: Record) -> bool:
             if isinstance(record, Notice):

@@ -4,7 +4,7 @@ import time
 from functools import cache, partial
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, Node
 from pycron_cli.commands.selection import JobsAndTime, Tags, jobs_and_time
 from pycron_cli.commands.times import read_time
 from pycron_cli.jobfile.machine import machine_zone
@@ -17,7 +17,11 @@ from pycron_cli.reports.why import Subject, explain
 
 
 def why_command(
-    location: Location, words: JobsAndTime = None, tags: Tags = None, json: Json = False
+    location: Location,
+    words: JobsAndTime = None,
+    tags: Tags = None,
+    node: Node = None,
+    json: Json = False,
 ) -> None:
     """Say what became of the slot nearest a time, or why there was none.
 
@@ -26,12 +30,13 @@ def why_command(
     Example: pycron why backup yesterday 02:30
     """
     (names, when), now = jobs_and_time(location, words, tags), time.time()
+    location.node = node
     subject_named = cache(partial(_subject, location))
     for index, name in enumerate(names):
         asked = read_time("TIME", when, subject_named(name).zone, now, "ago") if when else None
         chain = explain(location.history, subject_named, name, asked, now)
         if json:
-            print_json([explanation_json(chain)])
+            print_json([explanation_json(chain) | {"unreached": location.history.unreached}])
         else:
             say_lines([""] * bool(index))
             show_explanations(chain, now)
@@ -40,12 +45,11 @@ def why_command(
 def _subject(location: Location, name: str) -> Subject:
     folder = location.used_folder()
     try:
-        job, cluster = location.jobs.get(name), location.config().cluster
+        job = location.jobs.get(name)
     except JobfileError:
-        job, cluster = None, None
+        job = None
     if not job and not attempts_of(location.history, name, None):
         location.check_known(name)
     state = location.overview([name]).states.get(name) or JobState()
-    shared = bool(cluster and job and not job.runs_on_every_node)
     zone = job.zone if job else machine_zone()
-    return Subject(name, job, state, zone, folder.is_locked(), shared)
+    return Subject(name, job, state, zone, folder.is_locked())

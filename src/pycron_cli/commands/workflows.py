@@ -132,8 +132,9 @@ def backfill_command(
             raise CommandError("--from is after --until")
         slots = slots_between(job, first, min(last, now))
         if not everything:
-            history = None if location.config().cluster else location.history
-            slots = without_success(job, states.get(job.name) or JobState(), slots, history)
+            slots = without_success(
+                job, states.get(job.name) or JobState(), slots, location.history
+            )
         plans[job] = slots
     waiter = Waiter(location, names, with_followers=True) if wait and not dry_run else None
     for job, slots in plans.items():

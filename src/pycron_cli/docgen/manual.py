@@ -10,8 +10,8 @@ from pycron_cli.jobfile import keys
 from pycron_cli.jobfile.edits import STARTER
 from pycron_cli.model.config import Cluster, Notifier, Settings
 from pycron_cli.model.job import Job
+from pycron_cli.model.text import spelt_setting
 from pycron_cli.schedule.grammar import MACROS
-from pycron_cli.schedule.spans import format_span
 
 _DATE = "2027-01-01"
 _ENVIRONMENT = {
@@ -119,7 +119,7 @@ def _flag_term(flag: Flag) -> tuple[str, str]:
 def _keys(table: Mapping[str, keys.Key], model: type[msgspec.Struct]) -> Iterator[str]:
     fields = msgspec.structs.fields(model)
     defaults = {
-        each.name: spelt_default(each.name, each.default) for each in fields if not each.required
+        each.name: spelt_setting(each.name, each.default) for each in fields if not each.required
     }
     return _terms(
         {
@@ -127,17 +127,6 @@ def _keys(table: Mapping[str, keys.Key], model: type[msgspec.Struct]) -> Iterato
             for name, key in table.items()
         }
     )
-
-
-def spelt_default(name: str, value: object) -> str:
-    """A default of the model's, as a jobfile would write it."""
-    if isinstance(value, tuple):
-        return ", ".join(map(str, value))
-    if isinstance(value, float):
-        return format_span(value)
-    if isinstance(value, int) and name in ("max_output", "max_disk"):
-        return f"{value // 10**9}GB" if value >= 10**9 else f"{value // 10**6}MB"
-    return "" if value is None else str(value).lower()
 
 
 def _terms(meanings: Mapping[str, str]) -> Iterator[str]:

@@ -19,6 +19,9 @@ from pycron_cli.model.state import JobState, Phase
 NOT_UNDERSTOOD = "the scheduler did not understand the request"
 
 
+OTHER_NODES = "the other nodes"  # when even their names cannot be learned
+
+
 class _Message(Struct, frozen=True, tag=True, omit_defaults=True, forbid_unknown_fields=True):
     """A line on the control socket, tagged with its class."""
 
@@ -79,6 +82,13 @@ class TryNotifiers(_Message, frozen=True):
     names: tuple[str, ...]
 
 
+class AskNodes(_Message, frozen=True):
+    """Puts a question about their history to these nodes, or to all the others."""
+
+    question: bytes
+    nodes: tuple[str, ...] | None = None
+
+
 class Resume(_Message, frozen=True):
     """Resumes jobs."""
 
@@ -126,6 +136,7 @@ Request = (
     | TryNotifiers
     | Rerun
     | Backfill
+    | AskNodes
 )
 
 
@@ -221,6 +232,13 @@ class Tried(_Message, frozen=True):
     answer: str
 
 
+class NodeAnswer(_Message, frozen=True):
+    """What one node answered, or None if it did not."""
+
+    node: str
+    answer: bytes | None
+
+
 class Failure(_Message, frozen=True):
     """Ends the reply to a request that was not carried out."""
 
@@ -233,4 +251,4 @@ class Done(_Message, frozen=True):
     """Ends every good reply, so that a cut-off one is not mistaken for it."""
 
 
-Reply = SchedulerView | JobView | Affected | Reloaded | Tried | Failure | Done
+Reply = SchedulerView | JobView | Affected | Reloaded | Tried | NodeAnswer | Failure | Done

@@ -63,9 +63,10 @@ class Reloaded(_Body, frozen=True, tag="reloaded"):
 
 
 class ReloadFailed(_Body, frozen=True, tag="reload_failed"):
-    """The jobfile has errors, so the jobs stay as they were."""
+    """The jobfile has errors, so the jobs stay as they were, or only its bad files are left out."""
 
     errors: list[str]
+    partial: bool = False
 
 
 class _Hold(_Body, frozen=True):

@@ -85,6 +85,11 @@ def waited_phrase(waited_for: str | None) -> str:
     return words.get(kind, f"for {kind} {name}")
 
 
+def silence_phrase(nodes: list[str]) -> str:
+    more = f" and {len(nodes) - 5:,} more" * (len(nodes) > 5)
+    return f"there was no answer from {', '.join(nodes[:5])}{more}, so this history is partial"
+
+
 def who_and_why(by: str | None, reason: str | None) -> str:
     return (f", by {by}" if by else "") + (f": {reason}" if reason else "")
 
@@ -221,6 +226,8 @@ def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
         case notices.Reloaded(added, changed, removed, renamed, pauses_lost):
             counts = f"{len(added)} added, {len(changed)} changed, {len(removed)} removed"
             return "\n  ".join([f"reloaded: {counts}", *rename_phrases(renamed, pauses_lost)])
+        case notices.ReloadFailed(errors, partial=True):
+            return "\n  ".join(["these files are left out, and the others run", *errors])
         case notices.ReloadFailed(errors):
             return "\n  ".join(["reload failed, so the jobs stay as they were", *errors])
         case notices.ClockStep(seconds):

@@ -45,6 +45,7 @@ def invocation_for(command: Command, inherited: dict[str, str], allows_unsafe: b
     if account:
         env |= {"HOME": account.pw_dir, "LOGNAME": account.pw_name}
         env |= {"USER": account.pw_name} if command.user else {}
+    env.setdefault("HOME", "/")  # as a container gives to a uid that has no name
     env["PWD"] = command.cwd
     other = account if account and account.pw_uid != os.geteuid() else None
     for path in command.env_file:

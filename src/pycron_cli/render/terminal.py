@@ -165,7 +165,7 @@ def _fit(names: list[str], widths: list[int], yielding: Sequence[str], room: flo
 def _wrapped(row: Sequence[Cell], index: int, width: int) -> list[Sequence[Cell]]:
     """The row, and more that hold only the rest of that cell."""
     text, style = _parts(row[index])
-    if width_of(text) <= width:
+    if not width or width_of(text) <= width:
         return [row]
     import textwrap
 

@@ -1,12 +1,14 @@
 """Which slots a backfill is to run."""
 
+import math
+
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import Finish, instant_of
 from pycron_cli.model.state import JobState, Stretch
 from pycron_cli.model.workflow import MOST_BACKFILLED, covers, with_slot
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.limits import TICK
-from pycron_cli.store.history import History
+from pycron_cli.store.history import History, Query
 
 
 def slots_between(job: Job, first: float, last: float) -> list[float]:
@@ -20,26 +22,22 @@ def slots_between(job: Job, first: float, last: float) -> list[float]:
     return [slot for slot in slots if job.limits.next_allowed(slot, job.zone) == slot]
 
 
-def without_success(
-    job: Job, state: JobState, slots: list[float], history: History | None
-) -> list[float]:
-    """`history` is None where it cannot be had whole. Silence is never taken for "no success"."""
+def without_success(job: Job, state: JobState, slots: list[float], history: History) -> list[float]:
+    """Silence, of a node or of a log that retention has cut, is never taken for "no success"."""
     slots = [slot for slot in slots if not covers(state.succeeded, slot)]
     if not slots or slots[0] > state.untracked_until:
         return slots
-    oldest = next(history.oldest_first(), None) if history else None
-    known_from = (
-        min(instant_of(oldest.ts), state.untracked_until) if oldest else state.untracked_until
-    )
-    if history is None or slots[0] < known_from:
+    succeeded = {
+        round(instant_of(result.scheduled), 3)
+        for result in history.results(Query(frozenset([job.name])), newest_first=True)
+        if isinstance(result, Finish) and result.outcome == "success"
+    }
+    oldest = next(history.oldest_first(), None)
+    begins = instant_of(oldest.ts) if oldest and not history.unreached else math.inf
+    if slots[0] < (known_from := min(begins, state.untracked_until)):
         when = job.slot_text(known_from // 1)
         cause = f"it is not known which slots of {job.name} succeeded before {when}"
         raise InvalidValueError(cause, "begin later, or run them all with --all")
-    succeeded = {
-        round(instant_of(record.scheduled), 3)
-        for record in history.newest_first(job.name)
-        if isinstance(record, Finish) and record.job == job.name and record.outcome == "success"
-    }
     return [slot for slot in slots if round(slot, 3) not in succeeded]
 
 

@@ -6,11 +6,9 @@ from collections.abc import Callable, Collection, Iterator
 
 from pycron_cli.model.notices import RetryDropped
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start
-from pycron_cli.store.history import History, OutputReader
+from pycron_cli.store.history import History, Source
 
 Event = Record | tuple[Start | Finish, bytes]  # output comes with the attempt that wrote it
-
-_POLL = 0.05
 
 
 class Follower:
@@ -23,7 +21,7 @@ class Follower:
         self._history = history
         self._jobs = frozenset(jobs)
         self._log = history.follow(next(iter(jobs)) if len(jobs) == 1 else None)
-        self._readers: dict[tuple[str, int], tuple[Start | Finish, OutputReader]] = {}
+        self._readers: dict[tuple[str, int], tuple[Start | Finish, Source[bytes]]] = {}
         self._ended: deque[tuple[str, int]] = deque(maxlen=len(jobs))
 
     def show(self, attempt: Start | Finish) -> Iterator[Event]:
@@ -50,7 +48,7 @@ class Follower:
                 yield from self.show(attempt)
             if not going:
                 return
-            time.sleep(_POLL)
+            time.sleep(self._history.poll_every)
 
     def events_of_run(self, run: str, keep_going: Callable[[], bool]) -> Iterator[Event]:
         """Until it is over."""

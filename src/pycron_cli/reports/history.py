@@ -19,25 +19,6 @@ def past_runs(history: History, query: Query, most: int | None) -> Iterable[Fini
     return list(islice(history.results(query, newest_first=True), most))[::-1]
 
 
-def recent_results(
-    history: History, jobs: Iterable[str], most: int
-) -> dict[str, list[Finish | Skip]]:
-    """The last `most` results of each job, oldest first, in one pass over the log."""
-    found: dict[str, list[Finish | Skip]] = {job: [] for job in jobs}
-    wanting = set(found) if most else set()
-    for segment in history.segments(newest_first=True):
-        for result in segment.results(Query(frozenset(wanting))):
-            if result.job in wanting:
-                found[result.job].append(result)
-                if len(found[result.job]) == most:
-                    wanting.remove(result.job)
-            if not wanting:
-                break
-        if not wanting:
-            break
-    return {job: results[::-1] for job, results in found.items()}
-
-
 def attempts_of(history: History, job: str, run: str | None) -> list[Start | Finish]:
     """The latest record of each attempt of a run, or of the last run that started."""
     found: dict[tuple[str, int], Start | Finish] = {}
@@ -49,3 +30,9 @@ def attempts_of(history: History, job: str, run: str | None) -> list[Start | Fin
                 if record.attempt == 1:
                     break
     return [found[key] for key in sorted(found) if key[0] == run]
+
+
+def recent_results(
+    history: History, jobs: Iterable[str], most: int
+) -> dict[str, list[Finish | Skip]]:
+    return history.recent(jobs, most)

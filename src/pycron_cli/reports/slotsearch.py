@@ -1,6 +1,7 @@
 """Finding the slot nearest a time, and what the run log holds about it."""
 
 import math
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -53,7 +54,9 @@ def background(history: History, job: str, time: float) -> Background:
             case notices.Paused(jobs) if job in jobs and at <= time and not paused:
                 paused = replace(record, body=replace(record.body, jobs=[job]))
     stopped = last_word and isinstance(last_word.body, notices.Stopped)
-    return Background(eras[::-1], last_word if stopped else None, paused)
+    # Each node of a cluster, and each that joins it later, records the same schedule.
+    eras = [next(same) for _, same in groupby(reversed(eras), lambda era: era.when)]
+    return Background(eras, last_word if stopped else None, paused)
 
 
 def nearest(

@@ -31,7 +31,6 @@ class Subject(NamedTuple):
     state: JobState
     zone: Zone
     scheduler_running: bool
-    clustered: bool
 
 
 class Explanation(NamedTuple):
@@ -206,7 +205,7 @@ class _Explainer:
         if (live := self._state.find(run)) and live.phase == "waiting":
             return f"Run {run} is still waiting {waited_phrase(live.waited_for)}."
         if not attempts:
-            return f"Run {run} is not in this history: it ran on another node, or too long ago."
+            return f"Run {run} is not in this history."
         last = attempts[-1]
         ending = phrase(last) if isinstance(last, Finish) else "has not ended"
         return (
@@ -228,16 +227,15 @@ class _Explainer:
             next_step = "record it as missed" if not job or job.catch_up == "none" else "catch up"
             words = f"It has not run, as no scheduler is running. The next one will {next_step}."
             return "unsettled", [words]
-        if self._subject.clustered:
-            words = "This node has no record of it. Ask on the others: history is per node."
-            return "none", [words]
+        if silent := self._history.unreached:
+            return "none", [f"Its record may be with {', '.join(silent)}."]
         oldest = next(self._history.oldest_first(), None)
         begins = f", which begins at {self._at(instant_of(oldest.ts))}" if oldest else ""
         return "none", [f"It is not in the history{begins}. The jobfile may have differed then."]
 
     def _not_reached(self, after: After, slot: float) -> tuple[str, list[str]]:
         if covers(self._state.succeeded, slot):
-            return "success", ["It succeeded, on another node or too long ago for this history."]
+            return "success", ["It succeeded, though this history has no record of that."]
         if after.kind == "after_failure":
             return "none", [f"It runs only after a failure of {' or '.join(after.jobs)}."]
         self._upstream = after.leader

@@ -114,7 +114,7 @@ class Service:
             journal.try_commit, outbox.undelivered,
         )  # fmt: skip
         self._monitor = Monitor(jobs, driver, status.unhealthy, outbox.undelivered)
-        requests = Requests(
+        self._requests = requests = Requests(
             driver, jobs, self._lifecycle, status.describe, self._reloader.reload,
             self._flusher.flush, status.obstacle, self._alerts.try_out,
         )  # fmt: skip
@@ -165,11 +165,11 @@ class Service:
             return local
         from pycron_cli.runtime.membership import join_cluster
 
-        ledger, self._etcd = await join_cluster(
+        ledger, self._etcd, peers = await join_cluster(
             config.cluster, config, saved, self._journal, local, self._engine.view, self._driver,
-            self._keepers.set_fence,
+            self._keepers.set_fence, History(self._folder),
         )  # fmt: skip
-        self._status.cluster = self._etcd
+        self._status.cluster, self._requests.ask_nodes = self._etcd, peers.ask
         return ledger
 
     async def _recover(self, saved: Saved, deaths: int, failure: JobfileError | None) -> None:
@@ -250,8 +250,9 @@ class Service:
         self._write_identity()
 
     def _write_identity(self) -> None:
-        name = self._reloader.config.settings.name
-        write_identity(self._folder, Identity.of(self._plan.source, name))
+        config = self._reloader.config
+        identity = Identity.of(self._plan.source, config.settings.name)
+        write_identity(self._folder, replace(identity, node=self._node if config.cluster else None))
 
     def _look_after_disk(self, turn: Turn) -> None:
         self._flusher.after_turn(self._attempts.awaited_commit, turn.wake)

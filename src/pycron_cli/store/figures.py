@@ -3,6 +3,7 @@
 import math
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -36,6 +37,12 @@ class Spread(Struct, array_like=True, gc=False):
         else:
             self.packed = array("d", earlier).tobytes()
         del self.values[:-RECENT]
+
+    def add(self, other: "Spread") -> None:
+        """Another node's. The latest values then stand in no true order."""
+        self.values += other.values
+        self.packed = array("d", self._sorted_with(list(other._unpacked()))).tobytes()
+        self.bins = dict(Counter(self.bins) + Counter(other.bins))
 
     def percentiles(self, *shares: float) -> list[float | None]:
         values = self._sorted_with(self.values)
@@ -82,6 +89,13 @@ class JobStats(Struct, array_like=True, gc=False):
     def compact(self) -> None:
         self.durations.compact()
         self.delays.compact()
+
+    def add(self, other: "JobStats") -> None:
+        self.runs += other.runs
+        self.successes += other.successes
+        self.skipped += other.skipped
+        self.durations.add(other.durations)
+        self.delays.add(other.delays)
 
 
 def tally(stats: dict[str, JobStats], results: Iterable[Finish | Skip]) -> None:

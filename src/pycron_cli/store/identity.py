@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from pycron_cli.model.config import Source
-from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.folder import StateFolder, StoreError
+from pycron_cli.system.accounts import login_variables
 from pycron_cli.system.files import replace_durably
 
 
@@ -24,6 +25,7 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
     folder: tuple[int, int] | None  # its device and inode, which a move keeps
     name: str | None = None
     source: Source | None = None  # how it is read
+    node: str | None = None  # its name in a cluster
 
     @classmethod
     def of(cls, source: Source, name: str | None) -> "Identity":
@@ -104,9 +106,18 @@ def is_usual_place(folder: str) -> bool:
 
 def _home() -> str:
     base = os.environ.get("XDG_STATE_HOME", "")
-    return os.path.join(
-        base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "pycron"
-    )
+    if os.path.isabs(base):
+        return os.path.join(base, "pycron")
+    if login_variables() or os.access(os.path.expanduser("~"), os.W_OK):
+        return os.path.expanduser("~/.local/state/pycron")
+    # A container's made-up user has no home. One who has an account must not fall back to this,
+    # as a home that is merely unmounted would then split the state in two.
+    path = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"pycron-{os.geteuid()}")
+    with suppress(OSError):  # making the state folder will say what is wrong
+        os.makedirs(path, 0o700, exist_ok=True)
+    if os.path.lexists(path) and os.lstat(path).st_uid != os.geteuid():
+        raise StoreError(f"{path} belongs to another user; give --state-dir")
+    return path
 
 
 def _path_for(jobfile: str) -> str:

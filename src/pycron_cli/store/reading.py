@@ -125,6 +125,9 @@ class LogFollower:
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
+            self._descriptor = None
+
+    __del__ = close  # a server makes many, and simply drops them
 
     def _open(self) -> int | None:
         try:

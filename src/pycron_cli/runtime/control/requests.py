@@ -59,16 +59,20 @@ class Requests:
         """`obstacle` says why a change to those jobs could not be committed now."""
         self._driver, self._jobs, self._process = driver, jobs, process
         self._describe, self._reload, self._flush = describe, reload, flush
+        self.ask_nodes: Callable[[control.AskNodes], Awaitable[list[control.NodeAnswer]]] | None = (
+            None
+        )
         self._obstacle, self._try_notifiers = obstacle, try_notifiers
 
     async def answer(self, request: Request) -> Replies:
-        winds_down = isinstance(request, control.Status | control.Stop | control.Cancel)
+        only_looks = isinstance(request, control.Status | control.AskNodes)
+        winds_down = only_looks or isinstance(request, control.Stop | control.Cancel)
         if self._process.is_stopping and not winds_down:
             raise _failure("refused", "the scheduler is stopping")
         try:
             async for replies in self._answer(request):
                 self._driver.turn()
-                if not isinstance(request, control.Status):
+                if not only_looks:
                     await self._flush()
                 yield replies
         except JobfileError as error:
@@ -95,7 +99,7 @@ class Requests:
             case _:
                 return self._single(request)
 
-    async def _single(self, request: Request) -> Replies:
+    async def _single(self, request: Request) -> Replies:  # noqa: C901 - a flat table
         match request:
             case control.Trigger(job, at, env):
                 yield [await self._start(events.Triggered(job, new_id(), at, env), at)]
@@ -106,6 +110,8 @@ class Requests:
                 yield [Affected(job)]
             case control.Cancel(target):
                 yield await self._cancel(target)
+            case control.AskNodes():
+                yield await self.ask_nodes(request) if self.ask_nodes else []
             case control.TryNotifiers(names):
                 yield await self._try_notifiers(names)
             case control.Reload(dry_run):

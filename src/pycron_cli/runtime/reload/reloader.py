@@ -99,7 +99,7 @@ class Reloader:
         self.trouble = (
             f"{'a file is left out' if is_partial else 'the last reload failed'}: {errors[0]}"
         )
-        self._driver.note(notices.ReloadFailed(errors))
+        self._driver.note(notices.ReloadFailed(errors, is_partial))
 
     async def _look_for_changes(self) -> None:
         if self.config.settings.watch:
