@@ -4,13 +4,14 @@ import os
 import platform
 import sys
 
-from benchmarks import cluster, commands, endurance, race
+from benchmarks import cluster, commands, endurance, race, workflows
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
         *(race.lone, race.minutely, race.burst, race.load, race.drain, race.idle),
         *(commands.startup, commands.scale, commands.history, commands.simulate, commands.limits),
+        *(workflows.chain, workflows.graph),
         *(endurance.interference, endurance.soak),
         *(cluster.claim, cluster.claim_burst, cluster.failover),
     )

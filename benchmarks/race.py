@@ -9,6 +9,7 @@ from benchmarks.tools import (
     STAMP,
     cpu_seconds,
     distinct_schedules,
+    medians,
     own_processes,
     percentile,
     report,
@@ -32,19 +33,14 @@ def every(seconds):
 
 
 def lone():
-    """In turns, twice over, so that a slow spell of the machine falls on all alike."""
+    """In short turns, so that a slow spell of the machine falls on all alike."""
     delays = {contender.__name__: [] for contender in [*SCHEDULERS, floor]}
-    for contender in [*SCHEDULERS, floor] * 2:
+    for contender in [*SCHEDULERS, floor] * 4:
         with workspace() as folder, running(contender(folder, [(every("*"), STAMP)]), folder):
             until(lambda folder=folder: len(stamps(folder)) >= 2)
-            time.sleep(15)
+            time.sleep(8)
             delays[contender.__name__] += [stamp % 1 * 1000 for stamp in stamps(folder)[2:]]
-    report(
-        "Start delay of a lone job each second, p50",
-        {n: percentile(d, 0.5) for n, d in delays.items()},
-        "ms",
-        2,
-    )
+    report("Start delay of a lone job each second, p50", medians(delays), "ms", 2)
 
 
 def minutely():
@@ -64,29 +60,27 @@ def minutely():
     report("Start delay of a lone job each minute, p50", delays, "ms", 2)
 
 
-def burst(size=500, bursts=5):
-    delays, costs = {}, {}
-    for contender in [*SCHEDULERS, floor, gated_floor]:
+def burst(size=500, bursts=2):
+    """In turns, like `lone`."""
+    contenders = [*SCHEDULERS, floor, gated_floor]
+    delays, costs = ({each.__name__: [] for each in contenders} for _ in range(2))
+    for contender in contenders * 3:
         with (
             workspace() as folder,
-            running(contender(folder, [(every("*/5"), STAMP)] * size), folder) as process,
+            running(contender(folder, [(every("*/3"), STAMP)] * size), folder) as process,
         ):
             until(lambda folder=folder: len(stamps(folder)) >= size)
-            time.sleep(5 + (2.5 - time.time()) % 5)
+            time.sleep((1.3 - time.time()) % 3)
             before, cpu = len(stamps(folder)), cpu_seconds(process.pid)
-            time.sleep(5 * bursts)
-            cpu, late = (
-                cpu_seconds(process.pid) - cpu,
-                [s % 5 * 1000 for s in stamps(folder)[before:]],
-            )
-            assert len(late) == size * bursts, (contender, len(late))
-            tails = [percentile(late[n * size : (n + 1) * size], 0.99) for n in range(bursts)]
-            delays[contender.__name__], costs[contender.__name__] = (
-                percentile(tails, 0.5),
-                cpu / len(late) * 1000,
-            )
-    report(f"{size} jobs due at once, p99 delay", delays, "ms", 0)
-    report("Scheduler CPU per run in that burst", costs, "ms", 3)
+            time.sleep(3 * bursts)
+            cpu = cpu_seconds(process.pid) - cpu
+            late = [stamp % 3 * 1000 for stamp in stamps(folder)[before:]]
+        assert len(late) == size * bursts, (contender, len(late))
+        tails = [percentile(late[n * size : (n + 1) * size], 0.99) for n in range(bursts)]
+        delays[contender.__name__] += tails
+        costs[contender.__name__].append(cpu / len(late) * 1000)
+    report(f"{size} jobs due at once, p99 delay", medians(delays), "ms", 0)
+    report("Scheduler CPU per run in that burst", medians(costs), "ms", 3)
 
 
 def load():

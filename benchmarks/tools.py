@@ -105,6 +105,10 @@ def percentile(values, share):
     return sorted(values)[min(int(len(values) * share), len(values) - 1)]
 
 
+def medians(samples):
+    return {name: percentile(values, 0.5) for name, values in samples.items()}
+
+
 def distinct_schedules(count):
     """Five fields, seconds first, in a month half a year away so that none falls due."""
     rng, month = random.Random(count), (time.gmtime().tm_mon + 5) % 12 + 1
