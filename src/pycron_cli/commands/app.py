@@ -27,6 +27,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
         "history": ("history",),
         "logs": ("logs",),
         "why": ("why",),
+        "web": ("web",),
     },
     "Steer jobs": {"trigger": ("trigger",), "job_control": ("pause", "resume", "cancel")},
     "Run workflows": {"workflows": ("graph", "rerun", "backfill")},

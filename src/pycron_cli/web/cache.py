@@ -1,0 +1,41 @@
+"""Answers that all open pages share, so that twenty of them cost no more than one."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_SHORTEST, _LONGEST = 1.0, 10.0
+_MOST_ENTRIES = 100
+
+
+class _Entry:
+    """One answer, with the lock of whoever is working it out."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.expires = 0.0
+        self.value: Any = None
+
+
+class Cache:
+    """Keeps an answer for `thrift` times as long as it took to make, from one to ten seconds."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, _Entry] = {}
+
+    def get(self, key: str, make: Callable[[], T], thrift: float) -> T:
+        if len(self._entries) > _MOST_ENTRIES:
+            self.clear()
+        entry = self._entries.setdefault(key, _Entry())
+        with entry.lock:
+            if (began := time.monotonic()) >= entry.expires:
+                entry.value, ended = make(), time.monotonic()
+                entry.expires = ended + min(max((ended - began) * thrift, _SHORTEST), _LONGEST)
+            value: T = entry.value
+            return value
+
+    def clear(self) -> None:
+        self._entries = {}
