@@ -2,10 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint benchmarks generated picture clean
+.PHONY: run web test lint benchmarks generated picture screenshot clean
 
 run: $(VENV)/.run
 	$(BIN)/pycron run examples/jobs.toml
+
+# The scheduler runs for as long as the site does.
+web: $(VENV)/.web
+	@$(BIN)/pycron run examples/jobs.toml --quiet & trap "kill $$! 2>/dev/null; wait" EXIT; trap : INT TERM; \
+	$(BIN)/pycron web -c examples/jobs.toml --allow-control $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses 3 $(ARGS)
@@ -30,6 +35,9 @@ generated: $(VENV)/.run
 picture: $(VENV)/.run
 	$(BIN)/python docs/picture.py
 
+screenshot: $(VENV)/.test
+	$(BIN)/python docs/screenshot.py
+
 clean:
 	rm -rf $(VENV) dist
 
@@ -41,6 +49,6 @@ $(VENV)/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.test $(VENV)/.lint $(VENV)/.web: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -99,6 +99,7 @@ class _Backend:
 
     def __init__(self, location: Location) -> None:
         self.location = location
+        location.history = location.new_history(lambda nodes: None)  # the pages name them
 
     def subject(self, name: str) -> Subject:
         return _subject(self.location, name)

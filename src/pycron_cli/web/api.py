@@ -81,7 +81,7 @@ def coming(visit: Visit) -> object:
 
 
 def why(visit: Visit) -> object:
-    return explanation_json(explanations(visit))
+    return explanation_json(explanations(visit)) | {"unreached": visit.history.unreached}
 
 
 def explanations(visit: Visit) -> list[tuple[Subject, Explanation]]:

@@ -2,15 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator
-from contextlib import closing
+from collections.abc import AsyncIterator, Iterable
 
 from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
 from pycron_cli.jobfile.values import integer
-from pycron_cli.model.records import Finish, Start
+from pycron_cli.model.records import Finish, Record, Start
 from pycron_cli.reports.history import attempts_of
 from pycron_cli.store.history import History
 from pycron_cli.web import api
@@ -27,7 +26,7 @@ def output(visit: Visit) -> Response:
     if visit.flag("follow") and isinstance(attempt, Start):
         blocks = _followed(visit.history, attempt, visit.request.app.state.stopping)
     else:
-        blocks = iterate_in_threadpool(visit.history.output(attempt).read())
+        blocks = iterate_in_threadpool(iter(visit.history.output(attempt).read()))
     headers = {
         "Content-Disposition": "attachment",  # never a page, whatever it holds
         "X-Accel-Buffering": "no",  # or nginx would hold it back
@@ -40,18 +39,19 @@ async def _followed(
 ) -> AsyncIterator[bytes]:
     """Between two looks it holds no thread, so open pages cannot use them all up."""
     reader = await run_in_threadpool(history.output, attempt)
-    with closing(await run_in_threadpool(history.follow, attempt.job)) as log:
-        # It may have ended before the log was opened.
-        known = await run_in_threadpool(attempts_of, history, attempt.job, attempt.run)
-        has_ended = any(_ends(record, attempt) for record in known)
-        while not stopping.is_set():
-            async for block in iterate_in_threadpool(reader.read()):
-                yield block
-            if has_ended:
-                return
-            await asyncio.sleep(_POLL)
-            has_ended = any(_ends(record, attempt) for record in await run_in_threadpool(log.read))
+    log = await run_in_threadpool(history.follow, attempt.job)
+    # It may have ended before the log was opened.
+    records: Iterable[Record] = await run_in_threadpool(
+        attempts_of, history, attempt.job, attempt.run
+    )
+    while not stopping.is_set():
+        async for block in iterate_in_threadpool(iter(reader.read())):
+            yield block
+        if any(_ends(record, attempt) for record in records) or attempt.node in history.unreached:
+            return
+        await asyncio.sleep(max(history.poll_every, _POLL))
+        records = await run_in_threadpool(lambda: list(log.read()))
 
 
-def _ends(record: object, start: Start) -> bool:
+def _ends(record: Record, start: Start) -> bool:
     return isinstance(record, Finish) and (record.run, record.attempt) == (start.run, start.attempt)

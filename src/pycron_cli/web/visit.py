@@ -20,7 +20,6 @@ from pycron_cli.reports.history import attempts_of
 from pycron_cli.reports.overview import Overview
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.schedule.zone import Zone, zone_named
-from pycron_cli.store.history import History
 from pycron_cli.web.backend import Backend
 from pycron_cli.web.cache import Cache
 
@@ -35,7 +34,7 @@ class Visit:
 
     def __init__(self, request: Request, backend: Backend) -> None:
         self.request, self.backend, self.location = request, backend, backend.location
-        self.now = time.time()
+        self.history, self.now = self.location.history, time.time()
 
     def text(self, name: str) -> str:
         given: str = self.request.path_params.get(name) or self.request.query_params.get(name, "")
@@ -79,14 +78,10 @@ class Visit:
     def spelt(self, instant: float) -> str:
         return f"{self.zone.local(instant):%a %d %b %H:%M:%S %Z}"
 
-    @cached_property
-    def history(self) -> History:
-        return self.location.history
-
     @property
     def headers(self) -> dict[str, str]:
         """They say that the answer is partial, if it is."""
-        unreached = self.history.unreached if "history" in vars(self) else []
+        unreached = self.history.unreached
         return {"Pycron-Unreached": ",".join(map(quote, unreached))} if unreached else {}
 
     @cached_property
@@ -100,7 +95,7 @@ class Visit:
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
-        """None while the jobfile has errors, as the past can be shown without it."""
+        """Empty while the jobfile has errors, as the past can be shown without it."""
         try:
             return self.location.jobs
         except JobfileError:
