@@ -54,7 +54,10 @@ def past(config, now):
             for slot in job.timetable.slots(stop, back) if job.timetable else ():
                 yield Skip(1, stamp(back), job.name, "missed", job.slot_text(slot), 1, cause="down")
         for record in Simulation(config, durations, begin, "").run_until(end):
-            record = replace(record, run=record.run and f"{int(begin):x}{record.run[-4:]}")
+            # Each simulation numbers its runs from 1.
+            ids = {key: getattr(record, key, None) for key in ("run", "blocked_by")}
+            unique = {key: f"{int(begin):x}{run[-4:]}" for key, run in ids.items() if run}
+            record = replace(record, **unique)
             is_recent = isinstance(record, Finish) and 0 < now - instant_of(record.ts) - HOUR < 1800
             if is_recent and record.job == "poll-orders":
                 record = replace(record, outcome="failed", exit_code=3)
@@ -85,9 +88,11 @@ def site(jobs=JOBS):
 if __name__ == "__main__":
     with site() as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        size = {"width": 1440, "height": 730}
+        size = {"width": 1440, "height": 680}
         page = browser.new_page(viewport=size, timezone_id=ZONE, color_scheme="dark")
         page.goto(address.replace("/?", "/timeline?"))
-        page.locator("[data-job=sync-files] .skipped:not(.forecast)").last.dispatch_event("click")
+        page.locator("[data-job=sync-files] .skipped:not(.forecast)").nth(-2).dispatch_event(
+            "click"
+        )
         page.wait_for_selector(".why")
         page.screenshot(path=Path(__file__).with_name("timeline.png"))

@@ -76,7 +76,8 @@ class Visit:
         return machine_zone()
 
     def spelt(self, instant: float) -> str:
-        return f"{self.zone.local(instant):%a %d %b %H:%M:%S %Z}"
+        moment = self.zone.local(instant)
+        return f"{moment:%a} {moment.day} {moment:%b %H:%M:%S %Z}"
 
     @property
     def headers(self) -> dict[str, str]:

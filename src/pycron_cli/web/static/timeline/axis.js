@@ -27,5 +27,6 @@ export function ticks({ start, end }, most) {
     const isDay = seconds < probe;
     found.push({ at, isDay, label: isDay ? date : step < 60 ? clock : minutes });
   }
-  return found.filter(({ at }) => at >= start);
+  const margin = (end - start) / most / 4; // a label any nearer the edge would be cut
+  return found.filter(({ at }) => at > start + margin && at < end - margin);
 }

@@ -36,6 +36,7 @@ export function chart(view, query) {
     h("time-cursor"));
 }
 
+const isInView = ({ start, end }, slot) => start <= Date.parse(slot) / 1000 && Date.parse(slot) / 1000 <= end;
 const unknown = (view, from, to) => h("div.unknown", { style: stretch(view, from, to) }, "too many runs: zoom in");
 
 function lane(view, job, chosen, query) {
@@ -50,7 +51,7 @@ function lane(view, job, chosen, query) {
     h("div.track", { tabindex: 0, role: "group", "aria-label": `Slots of ${job.name}`, "data-job": job.name, ...laneGestures(view, job) },
       h("div.marks", {}, job.marks.map((each, index) => mark(view, each, rows[index], chosen.includes(each)))),
       job.known_until && unknown(view, job.known_until, view.end),
-      isChosen && query.slot && h("div.pin", { style: `left:${percent(view, Date.parse(query.slot) / 1000)}%` })));
+      isChosen && isInView(view, query.slot) && h("div.pin", { style: `left:${percent(view, Date.parse(query.slot) / 1000)}%` })));
 }
 
 /** A row for each mark, so that runs which overlap stand one above the other. */
