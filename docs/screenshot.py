@@ -88,7 +88,7 @@ def site(jobs=JOBS):
 if __name__ == "__main__":
     with site() as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        size = {"width": 1440, "height": 680}
+        size = {"width": 1440, "height": 700}
         page = browser.new_page(viewport=size, timezone_id=ZONE, color_scheme="dark")
         page.goto(address.replace("/?", "/timeline?"))
         page.locator("[data-job=sync-files] .skipped:not(.forecast)").nth(-2).dispatch_event(

@@ -45,10 +45,10 @@ command = "true"
 [jobs.first]
 on_start = true
 pool = "db"
-priority = 1
 command = "sleep 0.6"
 
 [jobs.second]
+priority = 1
 on_start = true
 pool = "db"
 command = "sleep 0.6"

@@ -60,7 +60,7 @@ def test_the_api_gives_what_the_commands_print(site):
         ("/api/jobs/nosy", 404, 'did you mean "noisy"'),
         ("/api/history?n=10001", 400, "from 0 to 10,000"),
         ("/api/history?since=soon", 400, "is not a time"),
-        ("/api/why?job=tick&time=in%20400000d", 400, "between the years"),
+        ("/api/why?job=tick&time=3500-01-01", 400, "between the years"),
         ("/api/jobs?state=asleep", 400, "not a choice"),
         (f"/api/jobs?q={'x' * 201}", 400, "longer than 200"),
         ("/views/timeline?span=93d", 400, "the most is 92d"),

@@ -116,8 +116,8 @@ class _Backends:
     """Gives each request a location of its own, and reads the jobfile only when it has changed."""
 
     def __init__(self, location: Location) -> None:
-        if scheduler := copy(location).overview([]).scheduler:
-            location.source = scheduler.source
+        scheduler = copy(location).overview([]).scheduler
+        location.source = scheduler.source if scheduler else location.source  # settled once
         self._unread = self._read = location
         self._config: Config | None = None
         self._lock = threading.Lock()

@@ -27,7 +27,8 @@ export function chart(view, query) {
       h("div.future", { style: stretch(view, view.now, view.end) }),
       labels.map((tick) => h(`div.grid.${tick.isDay ? "day" : ""}`, { style: at(tick.at) })),
       view.downtime.map(({ start, end, words }) => h("div.outage", { style: stretch(view, start, end) },
-        h("span", { title: `${capital(words)}: ${moment(start)} to ${moment(end)}` }, "down"))),
+        end - start > (view.end - view.start) / 500 // a restart is only a sliver, with no room for a label
+          && h("span", { title: `${capital(words)}: ${moment(start)} to ${moment(end)}` }, "down"))),
       view.known_from && unknown(view, view.start, view.known_from),
       view.shifts.map((shift) => h("div.line.shift", { style: at(shift.at) }, h("span", {}, shift.words))),
       view.start < view.now && view.now < view.end && h("div.line.now", { style: at(view.now) }, h("span", {}, "now"))),
