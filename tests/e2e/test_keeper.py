@@ -100,6 +100,25 @@ def test_a_run_outlives_its_keeper_with_its_status_and_output(pycron, old_python
     assert pycron("logs", "a").stdout == "after\n"
 
 
+def test_a_run_that_died_with_all_of_pycron_holds_up_no_start(pycron):
+    scheduler = pycron.run(
+        '[jobs.a]\non_start = true\ncommand = "echo hi; echo $$ >> pids; exec sleep 60"'
+    )
+    job = int(until(lambda: pycron.read("pids")))
+    until(lambda: pycron("logs", "a").stdout == "hi\n")
+    keeper = parent_of(job)
+    os.kill(scheduler.pid, signal.SIGSTOP)
+    for pid in (keeper, job):
+        os.kill(pid, signal.SIGKILL)
+    kill(scheduler)
+    until(lambda: not alive(job))
+    pycron.run()
+    until(lambda: len(pycron.read("pids").split()) == 2)
+    (lost,) = pycron.json("history")
+    assert (lost["outcome"], lost["output_bytes"]) == ("unknown", 3)
+    pycron("cancel", "a")
+
+
 def test_a_run_of_an_earlier_scheduler_can_be_cancelled(pycron):
     scheduler = pycron.run(f'[jobs.a]\ncommand = "{WAIT}"')
     pycron("trigger", "a")

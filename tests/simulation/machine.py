@@ -254,6 +254,10 @@ class Machine:
     def find_orphan(self, pid, since):
         return None
 
+    def end_if_gone(self, kept):
+        is_gone = kept.child.pid not in self.processes
+        return Exit(started=kept.started, detail="lost") if is_gone else None
+
     def retire(self, name):
         keeper = self.keepers.get(name)
         if keeper and not (keeper.is_alive and keeper.attempts):
@@ -276,8 +280,8 @@ class Machine:
                 keeper.gates.pop(gate, None)
             case protocol.Adopt(kept):
                 keeper.attempts[kept.terms.key] = kept
-                if kept.child.pid not in self.processes:
-                    self.report(name, kept, Exit(started=kept.started, detail="lost"))
+                if end := self.end_if_gone(kept):
+                    self.report(name, kept, end)
             case protocol.End(key, why):
                 if key in keeper.attempts:
                     self.end(keeper.attempts[key], "cancelled", why, self.rng.choice([0, 3]))

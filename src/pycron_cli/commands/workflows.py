@@ -155,7 +155,8 @@ def _show_plan(job: Job, slots: list[float], dry_run: bool, json: bool) -> None:
         say(f"{local_time(job.zone, slot)}  ", (job.name, "cyan"))
     first, last = (local_time(job.zone, slots[index]) for index in (0, -1))
     verb = "A backfill would run" if dry_run else "Backfilling"
-    return say(f"{verb} {plural(len(slots), 'slot')} of {job.name}, from {first} to {last}.")
+    span = f"from {first} to {last}" if len(slots) > 1 else f"at {first}"
+    return say(f"{verb} {plural(len(slots), 'slot')} of {job.name}, {span}.")
 
 
 def _await_backfill(waiter: Waiter, plans: dict[Job, list[float]], json: bool) -> None:

@@ -27,9 +27,7 @@ def take_as_started(entry: Entry, found: RunFound, now: float) -> None:
     if known:
         entry.remove(known, now)
     node = entry.context.node
-    run = replace(
-        run, phase="running", node=node, pool=entry.job.pool, started=run.started or run.due
-    )
+    run = replace(run, phase="running", node=node, started=run.started or run.due)
     entry.add(run)
     if is_news and not found.start_is_logged:
         entry.changed(replace(start_record(entry.job, run, node, now), job=found.job))

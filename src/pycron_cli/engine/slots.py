@@ -43,7 +43,8 @@ class Slots(Runs):
     def foresee(self) -> Run:
         """The run that the next slot will make."""
         self.next_id = self.context.new_id()
-        return Run(self.next_id, "schedule", self.slot or self.due, self.due, "waiting")
+        slot = self.slot or self.due
+        return Run(self.next_id, "schedule", slot, self.due, "waiting", pool=self.job.pool)
 
     def _aim(self) -> None:
         if self.job.timetable and self.aimed_from == self.state.cursor:

@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pycron_cli.processes.protocol import Kept
-from pycron_cli.system.process_table import Process
+from pycron_cli.processes.protocol import Child, Kept
+from pycron_cli.system.process_table import Process, ProcessTable
 
 
 class Families:
@@ -29,3 +29,16 @@ class Families:
                 members.add(member)
                 queue += self._by["parent", member.pid]
         return members
+
+
+def why_gone(table: ProcessTable, child: Child) -> str | None:
+    """None while it lives. A process is known by its pid, birth and boot, so a stranger is never
+    taken for it."""
+    if child.boot != table.boot_id():
+        return "the machine or container restarted while it ran"
+    found = table.find(child.pid)
+    return (
+        None
+        if found and found.born <= child.born
+        else "pycron's processes had all died when it ended"
+    )

@@ -9,6 +9,7 @@ from functools import partial
 from pycron_cli.model.exits import EndedBy, Exit
 from pycron_cli.processes.capture import Capture, Captures
 from pycron_cli.processes.ending import Terminator
+from pycron_cli.processes.family import why_gone
 from pycron_cli.processes.invocation import LARGEST_SECRET, trimmed_secret
 from pycron_cli.processes.masking import Masker
 from pycron_cli.processes.memory import MemoryWatch
@@ -99,20 +100,15 @@ class Supervisor:
                 ready.on_exit(ready.reaped._replace(at=kept.started_monotonic))
 
     def adopt(self, kept: Kept) -> None:
-        """A process is known by its pid, birth and boot, so a stranger is never taken for it."""
         child, pipe = kept.child, None
         if child.pipe:
             with suppress(OSError):
                 pipe = self._pipes.reopen(child.pipe)._replace(private=False)
-        same_boot = child.boot == self._table.boot_id()
-        found = self._table.find(child.pid) if same_boot else None
         live = self._watch(kept, pipe, _read_again(kept.terms.secret_files), resume=True)
-        if found and found.born <= child.born:
-            watch_stranger(self._loop, self._table, child.pid, partial(self._exited, live))
-        elif same_boot:
-            self._finish(live, "pycron's processes had all died when it ended")
+        if why := why_gone(self._table, child):
+            self._finish(live, why)
         else:
-            self._finish(live, "the machine or container restarted while it ran")
+            watch_stranger(self._loop, self._table, child.pid, partial(self._exited, live))
 
     def end(self, key: str, ended_by: EndedBy, why: str | None = None) -> None:
         self._reaper.reap()  # it may have ended in time, while we were frozen

@@ -21,10 +21,13 @@ def history_table(
         finish = record if isinstance(record, Finish) else None
         at = instant_of((finish and finish.started) or record.scheduled)
         attempt = f"attempt {finish.attempt} " if finish and finish.attempt > 1 else ""
+        is_for_the_past = finish and finish.trigger in ("catch_up", "rerun", "backfill")
+        slot = zone.local(instant_of(record.scheduled))
+        for_slot = f", for {slot:%Y-%m-%d %H:%M}" if is_for_the_past else ""
         return [
             brief_time(zone, at, now) if now else f"{zone.local(at):%Y-%m-%d %H:%M:%S}",
             (record.job * with_job, "cyan"),
-            (f"{mark(record)} {attempt}{phrase(record)}", tone(record)),
+            (f"{mark(record)} {attempt}{phrase(record)}{for_slot}", tone(record)),
             (record.run or "", "dim"),
         ]
 

@@ -8,14 +8,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from pycron_cli.model.exits import Exit
 from pycron_cli.processes import protocol
 from pycron_cli.processes.channel import Channel
+from pycron_cli.processes.family import why_gone
 from pycron_cli.processes.files import KeeperFiles, keepers_in
-from pycron_cli.processes.protocol import FromKeeper, Inventory, ToKeeper
+from pycron_cli.processes.protocol import FromKeeper, Inventory, Kept, ToKeeper
 from pycron_cli.runtime.identity import new_id
 from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.output import OutputFiles
 from pycron_cli.system import libc
 from pycron_cli.system.files import at_address, open_private
+from pycron_cli.system.process_table import process_table
 from pycron_cli.system.programs import own_program, spawn
 from pycron_cli.system.reaper import Reaped, Reaper
 from pycron_cli.system.tasks import wait_until
@@ -100,6 +104,15 @@ class KeeperPool:
 
     def find_orphan(self, pid: int, since: float) -> Reaped | None:
         return self._reaper.find_orphan(pid, since)
+
+    def end_if_gone(self, kept: Kept) -> Exit | None:
+        if not (why := why_gone(process_table(), kept.child)):
+            return None
+        terms = kept.terms
+        size = OutputFiles(self._folder, terms.job, terms.run, terms.attempt).size()
+        return Exit(
+            started=kept.started, detail=why, output_bytes=size, truncated=size > terms.max_output
+        )
 
     def monotonic(self) -> float:
         return time.monotonic()

@@ -2,7 +2,8 @@
 
 from typing import Protocol
 
-from pycron_cli.processes.protocol import ToKeeper
+from pycron_cli.model.exits import Exit
+from pycron_cli.processes.protocol import Kept, ToKeeper
 from pycron_cli.system.reaper import Reaped
 
 
@@ -19,6 +20,9 @@ class Keepers(Protocol):
 
     def find_orphan(self, pid: int, since: float) -> Reaped | None:
         """The end of a job that became the scheduler's own child when its keeper died."""
+
+    def end_if_gone(self, kept: Kept) -> Exit | None:
+        """The little that is known of an attempt whose keeper and process have both gone."""
 
     def monotonic(self) -> float:
         """The clock on which keepers measure timeouts."""

@@ -198,6 +198,15 @@ class Attempts:
         ):
             if inventory := inventories.get(keeper, Inventory([], complete=False)):
                 self.reconcile(keeper, inventory, keeper in alive)
+        self._finish_gone()
+
+    def _finish_gone(self) -> None:
+        """Our keeper would say the same, but only after the first turn. Until then a run that a
+        power cut has ended would hold up its job's next, such as that of an `@reboot`."""
+        for attempt in list(self._running.values()):
+            is_handed_over = attempt.keeper == self._keepers.own()
+            if is_handed_over and (end := self._keepers.end_if_gone(kept_of(attempt))):
+                self._finish(attempt, self._with_status(attempt, end))
 
     def _take_up(self, attempt: Attempt, certain: bool, logged: Start | Finish | None) -> None:
         certain |= logged is not None
