@@ -55,6 +55,7 @@ class World:
         self.uptime = 0.0
         self.clock_goes_back, self.state_may_fail = rng.random() < 0.6, rng.random() < 0.15
         self.history = History()
+        self.doubted_until = 0  # by a scheduler that found the state unsaved
         self.ids = (f"id{n}" for n in count())
         self.accounts, self.tables, self.zones = {}, {}, {}
         self.config = self.edit_jobfile()
@@ -118,6 +119,7 @@ class World:
         """Sometimes in 1970, with the right time coming a moment later."""
         machine, right = self.machine, self.now
         self.account_for_doubt()
+        self.doubted_until = max(self.doubted_until, machine.disk.until or 0)
         in_1970 = self.clock_goes_back and not machine.disk.log_fails and self.rng.random() < 0.15
         self.now += 60 * in_1970
         self.redefine_all()
@@ -328,7 +330,8 @@ class World:
             and before.limits.except_days == after.limits.except_days
         )  # fmt: skip
         is_new = (old.schedule_key if old else 0) != (job.schedule_key if job else 0)
-        if (is_new or not after) and (until := self.machine.disk.until):
+        until = self.machine.disk.until or self.doubted_until * (self.now < self.doubted_until)
+        if (is_new or not after) and until:
             self.history.unstored[name] = max(until, self.now, self.history.unstored.get(name, 0))
         if is_new and not only_the_zone:
             self.owe(name, jittered=False)
@@ -337,6 +340,9 @@ class World:
             offset = before.zone.offset(frontier)
             if offset != after.zone.offset(frontier):
                 frontier = after.zone.first_instant(frontier + offset)
+                if settled < self.doubted_until:  # the wall times that were in doubt stay so
+                    until = after.zone.first_instant(self.doubted_until + offset)
+                    self.history.unstored[name] = max(until, self.history.unstored.get(name, 0))
         if is_new and job and job.enabled and not only_the_zone:
             frontier = max(frontier, settled, self.now)
         self.accounts[name] = self.accounts[name]._replace(job=job, frontier=frontier)

@@ -36,6 +36,22 @@ def test_followers_in_random_graphs_join_the_right_slots(world, seeds):
     assert triggers == set(get_args(TriggerName)) - {"start"}
 
 
+@pytest.mark.parametrize(
+    ("world", "seed"),
+    [
+        pytest.param(one_machine, 5010, id="a job changes pool while the scheduler is down"),
+        pytest.param(
+            one_machine, 8731, id="a job with a backlog is removed, and the clock is unset"
+        ),
+        pytest.param(three_nodes, 1138, id="a job is renamed before the first turn"),
+        pytest.param(three_nodes, 6007, id="a running job is removed halfway through a rename"),
+        pytest.param(three_nodes, 4377, id="etcd is restored before a node hears of its claim"),
+    ],
+)
+def test_the_promises_hold_in_rare_worlds(world, seed):
+    assert check(world.World(seed).live()) == []
+
+
 def any_success_will_do(patch):
     patch.setattr("pycron_cli.engine.joins.covers", lambda stretches, slot: bool(stretches))
 

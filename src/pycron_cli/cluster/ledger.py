@@ -205,7 +205,10 @@ class ClusterLedger:
             self._unflushed[change.name] = unflushed[-_MOST_UNFLUSHED:]
         earlier = tuple((token, lines) for _, token, lines in unflushed)
         receipt = Receipt(self._new_token(), round(now, 3), encode_owed(owed), earlier)
-        job, before = self._loaded.job(change.name), self._job(change.name, now)[0]
+        job, (before, is_repair) = self._loaded.job(change.name), self._job(change.name, now)
+        if before and is_repair:
+            last = before.receipts.get(self._mirror.node)
+            receipt = replace(receipt, follows=last.at if last else 0)
         command = command_checksum(job) if job else 0
         write = self._mirror.write_job(change.name, change.state, command, receipt, before)
         self._in_flight[change.name] = proposal = Proposal(change, receipt, write)

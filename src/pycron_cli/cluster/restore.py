@@ -17,20 +17,22 @@ FROZEN_FOR = 20.0
 
 def lost_receipts(found: SharedJob, known: SharedJob) -> dict[str, Receipt]:
     """By node, the last change of each that `found` lacks."""
-    expired = _latest(found) - RECEIPT_KEPT
-    return {
-        node: receipt
-        for node, receipt in known.receipts.items()
-        if receipt.at > (found.receipts[node].at if node in found.receipts else expired)
-    }
+
+    def is_lost(node: str, at: float) -> bool:
+        if not (kept := found.receipts.get(node)):
+            return at > _latest(found) - RECEIPT_KEPT
+        return at > kept.at or (kept.follows is not None and kept.follows < at < kept.at)
+
+    return {node: receipt for node, receipt in known.receipts.items() if is_lost(node, receipt.at)}
 
 
 def merged(found: SharedJob, known: SharedJob, now: float) -> SharedJob:
     """What both say, such that nothing that either knows to have run can run again."""
     diverged = lost_receipts(known, found)
     state = _common_state(found.state, known.state, _latest(known)) if diverged else known.state
+    lost = lost_receipts(found, known)
     receipts = known.receipts | {
-        node: receipt
+        node: replace(receipt, follows=None) if node in lost else receipt
         for node, receipt in found.receipts.items()
         if node not in known.receipts or receipt.at >= known.receipts[node].at
     }

@@ -82,7 +82,7 @@ class Entry(Slots):
         self._settle_slots(clock, now)
         if state.runs:
             self._promote(clock, now)
-        if state.backlog:
+        if state.backlog and self.job.enabled:
             self._catch_up(now)
         self._advance_workflow(now)
         self._aim()

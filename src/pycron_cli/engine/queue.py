@@ -73,7 +73,7 @@ class ReadyQueue:
         self._note_waits()
 
     def _ready(self, entry: Entry) -> Run | None:
-        for run in () if entry.held else entry.state.runs:
+        for run in () if entry.held or entry.removed else entry.state.runs:
             if run.phase == "waiting" and run.node in (None, self._node):
                 obstacle = entry.obstacle(run)
                 if obstacle is None:

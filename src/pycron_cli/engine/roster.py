@@ -111,6 +111,7 @@ class Roster:
             self._agenda.queue.update(namesake)
         self._agenda.forget(old)
         self._entries[name] = self._entries.pop(old)
+        self.wanted = [name if each == old else each for each in self.wanted]
         if old in context.changed:
             context.changed[name] = context.changed.pop(old) + context.changed.get(name, ())
         entry.redefine(replace(entry.job, name=name), now)
