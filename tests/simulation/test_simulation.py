@@ -46,6 +46,7 @@ def test_followers_in_random_graphs_join_the_right_slots(world, seeds):
         pytest.param(three_nodes, 1138, id="a job is renamed before the first turn"),
         pytest.param(three_nodes, 6007, id="a running job is removed halfway through a rename"),
         pytest.param(three_nodes, 4377, id="etcd is restored before a node hears of its claim"),
+        pytest.param(three_nodes, 7905, id="only one node knows of a retry when etcd is restored"),
     ],
 )
 def test_the_promises_hold_in_rare_worlds(world, seed):

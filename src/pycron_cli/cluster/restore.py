@@ -76,6 +76,7 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         unheard_of = run.trigger in ("schedule", "catch_up") and _is_unrun(run.scheduled, found)
         unheard_of |= run.trigger.startswith("after_") and run.scheduled not in found.joined
         unheard_of |= any(each.id == run.id for each in found.pending)
+        unheard_of |= any(each.id == run.id and each.attempt < run.attempt for each in found.runs)
         return run.phase == "running" or run.key in unstarted or unheard_of
 
     def has_ended(run: Run) -> bool:
