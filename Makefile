@@ -7,9 +7,9 @@ BIN := $(VENV)/bin
 run: $(VENV)/.run
 	$(BIN)/pycron run examples/jobs.toml
 
-# The scheduler runs for as long as the site does.
+# The scheduler runs for as long as the site does. Its lines would push the address off the screen.
 web: $(VENV)/.web
-	@$(BIN)/pycron run examples/jobs.toml --quiet & trap "kill $$! 2>/dev/null; wait" EXIT; trap : INT TERM; \
+	@$(BIN)/pycron run examples/jobs.toml >/dev/null & trap "kill $$! 2>/dev/null; wait" EXIT; trap : INT TERM; \
 	$(BIN)/pycron web -c examples/jobs.toml --allow-control $(ARGS)
 
 test: $(VENV)/.test

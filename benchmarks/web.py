@@ -9,7 +9,16 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from benchmarks.commands import write_history, write_jobs
-from benchmarks.tools import PYCRON, percentile, report, running, timed, until, workspace
+from benchmarks.tools import (
+    PYCRON,
+    cpu_seconds,
+    percentile,
+    report,
+    running,
+    timed,
+    until,
+    workspace,
+)
 from pycron_cli.system.programs import own_program
 
 _LOUD = r"yes \"$(printf '\\033[32mok\\033[0m a line of a build log')\" | head -c 10000000"
@@ -39,7 +48,10 @@ def web(jobs=10_000, records=3_016_000, seconds=20):
             file.write(_MORE_JOBS)
         write_history(folder, records, jobs)
         timed(own_program("store.indexer", folder / "state"), folder)
-        with running([PYCRON, "run", "--quiet"], folder), _browser(folder) as (browser, url):
+        with (
+            running([PYCRON, "run", "--quiet"], folder) as scheduler,
+            _browser(folder) as (browser, url),
+        ):
             run = until(lambda: _finishes(folder, "loud"))[0]["run"]
             pages = {
                 "overview": ("", ".jobs"),
@@ -52,7 +64,7 @@ def web(jobs=10_000, records=3_016_000, seconds=20):
             }
             _page_times(browser, url, pages, f"{jobs:,} jobs and {records:,} records")
             _large_output(browser, url + pages.pop("run")[0])
-            _start_delay(browser, url, list(pages.values()), folder, seconds)
+            _start_delay(browser, url, list(pages.values()), folder, scheduler.pid, seconds)
 
 
 @contextmanager
@@ -106,13 +118,20 @@ def _large_output(browser, address):
     page.close()
 
 
-def _start_delay(browser, url, pages, folder, seconds):
+def _start_delay(browser, url, pages, folder, pid, seconds):
     def measure(title):
         before = len(_finishes(folder, "probe"))
+        used = cpu_seconds(pid)
         time.sleep(seconds)
+        busy = (cpu_seconds(pid) - used) / seconds
         delays = [each["delay"] * 1000 for each in _finishes(folder, "probe")[before:]]
         shares = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
-        report(title, {name: percentile(delays, share) for name, share in shares.items()}, "ms", 2)
+        report(
+            f"{title}, the scheduler using {busy:.1%} of a core",
+            {name: percentile(delays, share) for name, share in shares.items()},
+            "ms",
+            2,
+        )
 
     measure("Start delay with no page open")
     for index in range(20):

@@ -23,7 +23,10 @@ export async function load(get, { q, tag, state, page, at, span, job, slot }) {
   return { ...data, why };
 }
 
-export function draw(data, query) {
+export function draw(data, asked) {
+  // A click near a slot has chosen that slot.
+  const [found] = data.why?.length ? data.why : [];
+  const query = found?.slot && !found.preface.length ? { ...asked, slot: iso(found.slot) } : asked;
   const simulated = chosenMarks(data, query).filter((mark) => mark.forecast && mark.count === 1);
   const forecast = simulated.map((mark) => mark.words).join(", then ") || null;
   return [

@@ -66,9 +66,10 @@ function graph(steps, chosen) {
   const isUpright = matchMedia("(max-width: 720px)").matches;
   const places = layOut(steps, isUpright);
   const extent = (axis) => Math.max(...[...places.values()].map((place) => place[axis]));
-  const node = ({ job, when, state, result }) => {
+  const node = ({ job, when, kind, state, result }) => {
+    const isSpared = kind === "after_failure" && state === "not_run"; // which is good news
     const { x, y } = places.get(job);
-    return h(`a.step.${toneOf(state)}`, {
+    return h(`a.step.${isSpared ? "plain" : toneOf(state)}`, {
       href: changed({ step: job }), title: `${job}: ${result?.words ?? when}`, "aria-current": job === chosen && "true",
       style: `left:${x}px;top:${y}px;width:${WIDTH}px;height:${HEIGHT}px`,
     }, h("strong", {}, job), h("span", {}, sign(state), " ", STEP_WORDS[state],
