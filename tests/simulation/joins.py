@@ -62,6 +62,7 @@ def _wrong_slots(history, fates):
 
 def _repeats(history):
     firsts = [each for each in history.executions if each.run.attempt == 1]
+    firsts = [each for each in firsts if each.run.trigger != "manual"]  # which follows nothing
     times = Counter((e.job.name, e.run.scheduled) for e in firsts if not e.run.repeats)
     yield from (f"{key} followed twice" for key, count in times.items() if count > 1)
 
@@ -74,12 +75,19 @@ def _unaccounted(history, name, upstreams, fates):
     for job, slot in list(fates):
         if job != leader or slot % period or slot > history.graph_until or not fates[job, slot]:
             continue
-        was_removed = getattr(fates[job, slot][-1], "cause", None) == "rescheduled"
+        last = fates[job, slot][-1]  # a retry that never came was dropped with its job
+        was_removed = getattr(last, "cause", None) == "rescheduled" or getattr(
+            last, "will_retry", 0
+        )
         if not (fates[name, slot] or was_removed):
             yield f"{name} has neither a run nor a record for {slot}"
         theirs = [fates[each, slot - slot % period_of(graph, each)] for each in upstreams]
         only_skipped = all(getattr(each, "upstream", None) for each in fates[name, slot])
-        if only_skipped and all(_has(each, ["success"]) for each in theirs):
+        # A handler's success may be for several slots, and a repeat of it is for only one.
+        by = float("inf")
+        if fates[name, slot] and any(is_sporadic(graph, each) for each in upstreams):
+            by = instant_of(fates[name, slot][0].ts)
+        if only_skipped and all(_has(each, ["success"], by) for each in theirs):
             yield f"{name} was skipped for {slot}, though every upstream succeeded"
 
 
