@@ -75,11 +75,7 @@ def _unaccounted(history, name, upstreams, fates):
     for job, slot in list(fates):
         if job != leader or slot % period or slot > history.graph_until or not fates[job, slot]:
             continue
-        last = fates[job, slot][-1]  # a retry that never came was dropped with its job
-        was_removed = getattr(last, "cause", None) == "rescheduled" or getattr(
-            last, "will_retry", 0
-        )
-        if not (fates[name, slot] or was_removed):
+        if not (fates[name, slot] or _went_with_its_job(fates[job, slot][-1])):
             yield f"{name} has neither a run nor a record for {slot}"
         theirs = [fates[each, slot - slot % period_of(graph, each)] for each in upstreams]
         only_skipped = all(getattr(each, "upstream", None) for each in fates[name, slot])
@@ -87,8 +83,16 @@ def _unaccounted(history, name, upstreams, fates):
         by = float("inf")
         if fates[name, slot] and any(is_sporadic(graph, each) for each in upstreams):
             by = instant_of(fates[name, slot][0].ts)
-        if only_skipped and all(_has(each, ["success"], by) for each in theirs):
+        latest = ([record for record in each if isinstance(record, Finish)][-1:] for each in theirs)
+        if only_skipped and all(_has(each, ["success"], by) for each in latest):
             yield f"{name} was skipped for {slot}, though every upstream succeeded"
+
+
+def _went_with_its_job(last):
+    """At the end every job is removed, and with it any slot or retry that was waiting."""
+    if isinstance(last, Finish):
+        return last.will_retry or last.detail == "the job was removed"
+    return getattr(last, "cause", None) == "rescheduled"
 
 
 def _unhandled(history, name, upstreams, fates):

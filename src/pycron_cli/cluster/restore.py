@@ -89,6 +89,7 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
     further = max(found, known, key=lambda state: state.cursor)
     later = max(found, known, key=lambda state: state.last.ended if state.last else 0)
     marks = dict(known.marks_seen)
+    endings = {ending.mark: ending for ending in (*found.feed, *known.feed)}
     # Of two states that have read different amounts, the one that has read more has done more.
     reader = max(known, found, key=lambda state: sum(mark for _, mark in state.marks_seen))
     other = found if reader is known else known
@@ -108,6 +109,8 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         ),
         pending=tuple(each for each in reader.pending if is_unbegun(each) and each.id not in runs),
         joined=reader.joined,
+        feed=tuple(ending for _, ending in sorted(endings.items())),
+        success_mark=max(found.success_mark, known.success_mark),
         backfill=found.backfill and known.backfill and later.backfill,
         pause=found.pause or known.pause,
         mute=known.mute,
