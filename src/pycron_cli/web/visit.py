@@ -26,7 +26,7 @@ from pycron_cli.web.cache import Cache
 T = TypeVar("T")
 
 _LONGEST_VALUE = 200
-_SCHEDULER_THRIFT = 30  # so the scheduler spends at most a thirtieth of its time on us
+_SCHEDULER_THRIFT = 100  # so that about one start in a hundred can meet one of our questions
 
 
 class Visit:
