@@ -4,14 +4,14 @@ import os
 import platform
 import sys
 
-from benchmarks import cluster, commands, endurance, race, workflows
+from benchmarks import cluster, commands, endurance, race, web, workflows
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
         *(race.lone, race.minutely, race.burst, race.load, race.drain, race.idle),
         *(commands.startup, commands.scale, commands.history, commands.simulate, commands.limits),
-        *(workflows.chain, workflows.graph),
+        *(workflows.chain, workflows.graph, web.web),
         *(endurance.interference, endurance.soak),
         *(cluster.claim, cluster.claim_burst, cluster.failover),
     )

@@ -17,7 +17,7 @@ _pycron() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _pycron_offer run start stop restart reload service next check simulate status list top history logs why trigger pause resume cancel graph rerun backfill mute unmute test-alert init add remove edit import completion man schema --help --version
+        _pycron_offer run start stop restart reload service next check simulate status list top history logs why web trigger pause resume cancel graph rerun backfill mute unmute test-alert init add remove edit import completion man schema --help --version
         return
     fi
     case ${COMP_WORDS[1]} in
@@ -149,6 +149,18 @@ _pycron() {
             --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
             *:-*) _pycron_offer --tag --node --json -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
             *) _pycron_offer @job ;;
+        esac ;;
+        web) case $previous:$current in
+            --listen:*) _pycron_offer ;;
+            --cert:*) _pycron_offer @file ;;
+            --key:*) _pycron_offer @file ;;
+            --behind-proxy:*) _pycron_offer ;;
+            --prefix:*) _pycron_offer @file ;;
+            --allow-host:*) _pycron_offer ;;
+            -c:* | --config:*) _pycron_offer @file ;;
+            --state-dir:*) _pycron_offer @folder ;;
+            --dialect:*) _pycron_offer debian cronie busybox supercronic anacron ;;
+            *:-*) _pycron_offer --listen --allow-control --cert --key --behind-proxy --prefix --allow-host -c --config --state-dir --system --dialect --allow-unsafe-permissions --help ;;
         esac ;;
         trigger) case $previous:$current in
             --tag:*) _pycron_offer ;;

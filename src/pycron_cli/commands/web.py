@@ -14,8 +14,8 @@ from typer import Option
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.times import option, read_time
-from pycron_cli.commands.why import _subject
-from pycron_cli.commands.workflows import _rerun
+from pycron_cli.commands.why import subject_of
+from pycron_cli.commands.workflows import rerun_request
 from pycron_cli.jobfile.files import current_stamp
 from pycron_cli.model.config import Config
 from pycron_cli.model.control import Rerun
@@ -102,11 +102,11 @@ class _Backend:
         location.history = location.new_history(lambda nodes: None)  # the pages name them
 
     def subject(self, name: str) -> Subject:
-        return _subject(self.location, name)
+        return subject_of(self.location, name)
 
     def rerun(self, name: str, slot: str) -> Rerun:
         state = self.location.overview([name]).states.get(name) or JobState()
-        return _rerun(self.location, self.location.job(name), state, slot, ())
+        return rerun_request(self.location, self.location.job(name), state, slot, ())
 
     def read_time(self, name: str, text: str, zone: Zone, way: Literal["ago", "ahead"]) -> float:
         return read_time(name, text, zone, time.time(), way)

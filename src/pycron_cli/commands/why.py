@@ -31,7 +31,7 @@ def why_command(
     """
     (names, when), now = jobs_and_time(location, words, tags), time.time()
     location.node = node
-    subject_named = cache(partial(_subject, location))
+    subject_named = cache(partial(subject_of, location))
     for index, name in enumerate(names):
         asked = read_time("TIME", when, subject_named(name).zone, now, "ago") if when else None
         chain = explain(location.history, subject_named, name, asked, now)
@@ -42,7 +42,7 @@ def why_command(
             show_explanations(chain, now)
 
 
-def _subject(location: Location, name: str) -> Subject:
+def subject_of(location: Location, name: str) -> Subject:
     folder = location.used_folder()
     try:
         job = location.jobs.get(name)

@@ -68,14 +68,14 @@ def rerun_command(
     for job in map(location.job, names):
         state = states.get(job.name) or JobState()
         if when or state.failed:
-            requests.append(_rerun(location, job, state, when, variables))
+            requests.append(rerun_request(location, job, state, when, variables))
     if not requests:
         fix = "give the time of the slot to run again"
         raise CommandError(f"no slot of {', '.join(names)} is left failed; {fix}", FAILED)
     start_runs(location, requests, wait, wait_all, OutputPrinter(raw, json))
 
 
-def _rerun(
+def rerun_request(
     location: Location, job: Job, state: JobState, when: str | None, variables: Variables
 ) -> control.Rerun:
     now = time.time()

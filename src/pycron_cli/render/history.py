@@ -37,7 +37,7 @@ def history_table(
 
 def show_stats(figures: dict[str, JobStats], json: bool) -> None:
     if json:
-        print_json(_stats_json(*pair) for pair in figures.items())
+        print_json(stats_json(*pair) for pair in figures.items())
         return
     headers = ["JOB", "RUNS>", "OK>", "SKIPS>", "P50>", "P95>", "DELAY>", "DELAY95>", "RECENT"]
     say_lines(
@@ -53,7 +53,7 @@ def _percentiles(stats: JobStats) -> list[float | None]:
     return [*stats.durations.percentiles(0.5, 0.95), *stats.delays.percentiles(0.5, 0.95)]
 
 
-def _stats_json(name: str, stats: JobStats) -> dict[str, object]:
+def stats_json(name: str, stats: JobStats) -> dict[str, object]:
     counts = {
         "job": name,
         "runs": stats.runs,

@@ -10,7 +10,7 @@ from pycron_cli.jobfile.values import integer
 from pycron_cli.model.records import Finish, Start
 from pycron_cli.model.state import JobState
 from pycron_cli.render import graph, status
-from pycron_cli.render.history import _stats_json
+from pycron_cli.render.history import stats_json
 from pycron_cli.render.job_page import page_json
 from pycron_cli.render.upcoming import upcoming_json
 from pycron_cli.render.why import explanation_json
@@ -58,7 +58,7 @@ def history(visit: Visit) -> object:
 
 
 def stats(visit: Visit) -> object:
-    return [_stats_json(*pair) for pair in statistics(visit.history, _query(visit)).items()]
+    return [stats_json(*pair) for pair in statistics(visit.history, _query(visit)).items()]
 
 
 def _query(visit: Visit) -> Query:

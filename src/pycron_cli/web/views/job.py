@@ -7,7 +7,7 @@ from itertools import islice
 from pycron_cli.jobfile.values import integer
 from pycron_cli.model.records import Finish
 from pycron_cli.model.text import printable
-from pycron_cli.render.history import _stats_json
+from pycron_cli.render.history import stats_json
 from pycron_cli.reports.history import Query, past_runs
 from pycron_cli.reports.statistics import statistics
 from pycron_cli.web.api import page_of_job
@@ -27,7 +27,7 @@ def view(visit: Visit) -> object:
         "job": current and job_row(visit, current),
         "unfinished": unfinished_runs(visit, current) if current else [],
         "backfilling": bool(current and (current.state.backfill or current.state.backlog)),
-        "stats": stats and _stats_json(name, stats),
+        "stats": stats and stats_json(name, stats),
         "durations": [
             record_row(each)
             for each in plotted
