@@ -81,7 +81,7 @@ def test_trigger(pycron):
     assert "is running" in pycron("trigger", "held", "--local", status=1).stderr
     assert 'did you mean "held"' in pycron("trigger", "hled", status=2).stderr
     pycron("cancel", run)
-    assert pycron.wait_for("finish", job="held")["outcome"] == "timeout"
+    assert pycron.wait_for("finish", job="held")["outcome"] == "cancelled"
     pycron("cancel", "held", status=1)
 
 

@@ -36,7 +36,7 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
     assert set(finish) == {
         "v", "ts", "event", "job", "run", "attempt", "trigger", "scheduled", "node", "started",
         "delay", "duration", "outcome", "exit_code", "signal", "cpu", "output_bytes", "truncated",
-        "will_retry",
+        "will_retry", "peak_memory",
     }  # fmt: skip
     assert anywhere.state.stat().st_mode & 0o777 == 0o700
 
@@ -56,7 +56,8 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
     ],
 )
 def test_a_job_cannot_tell_that_it_was_gated(anywhere, shell, command):
-    anywhere.env |= {"odd.name": "a b", "PWD": str(anywhere.folder)}
+    anywhere.env |= {"odd.name": "a b", "PWD": str(anywhere.folder), "USER": "u", "LOGNAME": "u"}
+    anywhere.env.setdefault("HOME", "/")
 
     def limit():
         resource.setrlimit(

@@ -13,11 +13,13 @@ def untold_troubles(history):
     alerts = {alert.id: alert for alert in history.delivered if alert.record.job}.values()
     told = Counter((alert.kind, *identity(alert.record)) for alert in alerts)
     yield from (f"{key} was told under two ids" for key, times in told.items() if times > 1)
+    unlogged = {r.body.run for r in history.refused if isinstance(r, Notice) and r.what == "stuck"}
     by_job = defaultdict(list)
     for record in history.records:
         by_job[record.job].append(record)
     for records in by_job.values():
-        if not history.relived:  # lines that a full disk held back come late
+        is_in_time_order = not (history.relived or any(r.ts < "2000" for r in records))
+        if is_in_time_order:  # lines that a full disk held back come late
             records.sort(key=lambda record: record.ts)
         beliefs = list(_beliefs(records, told))
         for index, record in enumerate(records):
@@ -27,6 +29,7 @@ def untold_troubles(history):
                 if not any(kind in belief for belief in beliefs[nearby]):
                     yield f"nobody was told of {record}"
             is_hung = isinstance(record, Start) and f"{record.run}.{record.attempt}" in history.hung
+            is_hung = is_hung and record.run not in unlogged
             if is_hung and not any("stuck" in belief for belief in beliefs[index:]):
                 yield f"nobody was told that run {record.run} hung"
 

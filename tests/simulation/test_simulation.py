@@ -15,7 +15,9 @@ from tests.simulation.workflows import OneMachine, ThreeNodes
 FATES = {"success", "failed", "cancelled", "error", "unknown", "overlap", "missed", "paused"}
 
 
-@pytest.mark.parametrize(("world", "more"), [(one_machine, set()), (three_nodes, {"timeout"})])
+@pytest.mark.parametrize(
+    ("world", "more"), [(one_machine, {"upstream"}), (three_nodes, {"timeout"})]
+)
 def test_the_promises_hold_in_a_hostile_world(world, more):
     fates = set()
     for seed in range(150):

@@ -148,6 +148,11 @@ class Requests:
         found = self._jobs.find(name)
         if run := found[1].find(event.run) if found else None:
             return Affected(name, run.id, run.phase, run.scheduled)
+        if found and (last := found[1].last) and last.run == event.run:  # it is over already
+            failed = found[1].failed if last.outcome != "success" else None
+            return Affected(
+                name, last.run, "running", failed.slot if failed else at or found[1].last_slot
+            )
         return Affected(
             name, event.run, "waiting" if isinstance(event, events.Rerun) else "running", at
         )
