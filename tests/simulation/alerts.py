@@ -17,11 +17,14 @@ def untold_troubles(history):
     by_job = defaultdict(list)
     for record in history.records:
         by_job[record.job].append(record)
-    for records in by_job.values():
+    for job, records in by_job.items():
         is_in_time_order = not (history.relived or any(r.ts < "2000" for r in records))
         if is_in_time_order:  # lines that a full disk held back come late
             records.sort(key=lambda record: record.ts)
         beliefs = list(_beliefs(records, told))
+        # Results that the disk refused are met again, so the job may still count as flapping.
+        if any(("flapping", *identity(r)) in told for r in history.refused if r.job == job):
+            beliefs = [belief | {"failure"} for belief in beliefs]
         for index, record in enumerate(records):
             kind = _trouble_in(record)
             if kind and identity(record) not in history.unwatched:

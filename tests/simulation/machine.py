@@ -161,6 +161,10 @@ class Machine:
         for event in recover(
             saved, inventories, alive, self.attempts, engine.view, journal, log, False, True
         ):
+            if isinstance(
+                event, events.FinishLogged
+            ):  # its alert may have been lost with the power
+                self.world.history.note_unwatched([event.finish], engine.view)
             self.handle(event)
 
     def handle(self, event):

@@ -137,10 +137,14 @@ def backfill_command(
             )
         plans[job] = slots
     waiter = Waiter(location, names, with_followers=True) if wait and not dry_run else None
+    requests = {
+        job.name: Backfill(as_stretches(job, slots), at_once, everything)
+        for job, slots in plans.items()
+        if slots
+    }
+    if requests and not dry_run:
+        list(ask(location.folder, control.Backfill(requests)))
     for job, slots in plans.items():
-        if slots and not dry_run:
-            plan = Backfill(as_stretches(job, slots), at_once, everything)
-            list(ask(location.folder, control.Backfill(job.name, plan)))
         _show_plan(job, slots, dry_run, json)
     if waiter and any(plans.values()):
         _await_backfill(waiter, plans, json)

@@ -51,10 +51,9 @@ class Rerun(_Message, frozen=True):
 
 
 class Backfill(_Message, frozen=True):
-    """Runs past slots."""
+    """Runs past slots. The jobs begin together, so that a follower of several waits for all."""
 
-    job: str
-    plan: BackfillPlan
+    plans: dict[str, BackfillPlan]
 
 
 class Pause(_Message, frozen=True):

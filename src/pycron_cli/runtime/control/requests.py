@@ -105,9 +105,10 @@ class Requests:
                 yield [await self._start(events.Triggered(job, new_id(), at, env), at)]
             case control.Rerun(job, slot, env):
                 yield [await self._start(events.Rerun(job, new_id(), slot, env), slot)]
-            case control.Backfill(job, plan):
-                await self._commit([events.BackfillBegun(self._names([job])[0], plan)])
-                yield [Affected(job)]
+            case control.Backfill(plans) if plans:
+                names = self._names(list(plans))
+                await self._commit([events.BackfillBegun(name, plans[name]) for name in names])
+                yield list(map(Affected, names))
             case control.Cancel(target):
                 yield await self._cancel(target)
             case control.AskNodes():
