@@ -1,4 +1,4 @@
-"""`python -m benchmarks` runs them all, in about 35 minutes. Name some to run only those."""
+"""`python -m benchmarks` runs them all, in about 45 minutes. Name some to run only those."""
 
 import os
 import platform

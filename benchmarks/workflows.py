@@ -10,6 +10,7 @@ from benchmarks.tools import (
     STAMP,
     cpu_seconds,
     medians,
+    percentile,
     report,
     running,
     stamps,
@@ -61,8 +62,7 @@ def all_into_one(size):
 
 
 def chain(steps=50):
-    """A step does nothing but stamp, so the gap between two stamps is from one's exit to the
-    next one's start. The contenders take turns, as the machine has slow spells."""
+    """The contenders take turns, as the machine has slow spells."""
     contenders = (pycron, cronstable, floor)
     gaps = {contender.__name__: [] for contender in contenders}
     for contender in contenders * 8:
@@ -70,8 +70,10 @@ def chain(steps=50):
             until(lambda folder=folder: len(stamps(folder)) >= steps)
             between = [(b - a) * 1000 for a, b in pairwise(stamps(folder)[:steps])]
         gaps[contender.__name__] += between
-    title = f"From a job's exit to its follower's start, in {steps} steps, p50"
-    report(title, medians(gaps), "ms", 2)
+    report(f"From one step's stamp to the next, in {steps} steps, p50", medians(gaps), "ms", 2)
+    own_life = percentile(gaps.pop("floor"), 0.5)
+    delays = {name: gap - own_life for name, gap in medians(gaps).items()}
+    report("The same without the step's own life, so from exit to start", delays, "ms", 2)
 
 
 def graph():
