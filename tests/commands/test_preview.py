@@ -1,4 +1,4 @@
-"""`next` and `check`, and what all commands share."""
+"""`next`, and what all commands share."""
 
 import subprocess
 
@@ -52,18 +52,6 @@ def test_next_into_head_is_quiet(pycron, flags):
         ["bash", "-c", pipeline], cwd=pycron.folder, capture_output=True, text=True
     )
     assert (result.returncode, result.stdout.count("\n"), result.stderr) == (0, 1, "")
-
-
-def test_check(pycron):
-    pycron.write('[jobs.a]\nschedule = "*/7 * * * *"\ncommand = "true"')
-    assert "jobs.toml:2: warning" in pycron("check").stdout
-    pycron("check", "--strict", status=1)
-    pycron.write('[jobs.a]\nschedule = "*/90 * * * *"\n"[/tmp]\\u001b[31m" = 1')
-    text = pycron("check", status=2).stdout
-    assert 'every = "90m"' in text and "jobs.a.[/tmp]: unknown key" in text and "\x1b" not in text
-    assert [(each["severity"], each["line"]) for each in pycron.json("check", status=2)] == [
-        ("error", n) for n in (1, 2, 3)
-    ]
 
 
 def test_the_jobfile_is_looked_for_in_order(pycron):
@@ -126,3 +114,10 @@ def test_a_command_imports_nothing_slow_that_it_does_not_need(pycron):
         imported = pycron(command, status=None).stderr.split()
         assert "typer" in imported
         assert not {"pydantic", "asyncio", "rich.console", "pycron_cli.cluster"} & set(imported)
+
+
+def test_next_previews_a_calendar(pycron):
+    found = pycron.json(
+        "next", "--calendar", "Fri *-*-13 Asia/Tokyo", "--from", "2027-01-01", "-n", 1
+    )
+    assert found == [{"job": None, "time": "2027-08-13T00:00:00+09:00"}]

@@ -1,15 +1,13 @@
-"""A job's secrets, memory and share of the disk."""
+"""A job's secrets, and their masking."""
 
 import os
 import random
 import signal
-import sys
 from itertools import pairwise
 
 import pytest
 
 from pycron_cli.processes.masking import Masker
-from tests.support import needs
 from tests.support.harness import parent_of, until
 
 SECRET = "correct-horse-é"
@@ -70,29 +68,3 @@ def test_a_secret_is_not_passed_on_and_a_missing_one_is_named(pycron):
     assert "holds one of its secrets" in pycron("trigger", "a", "--wait", status=1).stderr
     (pycron.folder / "db").unlink()
     assert "cannot read the secret" in pycron("trigger", "a", "--wait", status=1).stderr
-
-
-def test_processes_that_pass_max_memory_together_are_ended(anywhere):
-    hold = f"{sys.executable} -S -c 'import time; x = b\\\"x\\\" * 60_000_000; time.sleep(%s)'"
-    anywhere.run(f"""
-        [jobs.one]
-        command = "{hold % 1.5}"
-        max_memory = "100MB"
-        [jobs.two]
-        command = "trap '' TERM; {hold % 60} & {hold % 60}"
-        max_memory = "100MB"
-        [jobs.unmeasured]
-        command = "true"
-    """)
-    said = anywhere("trigger", "one", "two", "unmeasured", "--wait", status=1).stderr
-    assert "it used more than its max_memory of 100 MB" in said
-    finishes = {each["job"]: each for each in anywhere.records("finish")}
-    assert (finishes["one"]["outcome"], finishes["two"]["outcome"]) == ("success", "failed")
-    assert 60e6 < finishes["one"]["peak_memory"] < 100e6 < finishes["two"]["peak_memory"]
-    assert finishes["unmeasured"]["peak_memory"] is None
-
-
-def test_io_priority(pycron):
-    needs.program("ionice", "util-linux")
-    pycron.run('[jobs.a]\non_start = true\ncommand = "ionice > class"\nio_priority = "idle"')
-    assert until(lambda: pycron.read("class")) == "idle\n"

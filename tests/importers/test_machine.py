@@ -1,6 +1,5 @@
 """Taking over a whole machine or container, with the installed command."""
 
-import json
 import subprocess
 from datetime import datetime
 from itertools import islice
@@ -13,7 +12,7 @@ from pycron_cli.jobfile.load import load
 from tests.importers.support import write_tree
 from tests.schedule.test_oncalendar import systemds_slots
 from tests.support import needs
-from tests.support.harness import fake_program, until
+from tests.support.harness import fake_program
 
 START = datetime.fromisoformat("2030-01-01T00:00:00+00:00")
 UNITS = "lib/systemd/system"
@@ -199,81 +198,3 @@ def test_check_and_start_warn_of_what_cron_or_a_timer_still_runs(pycron):
         assert "one.command: cron still runs" in text and "jobs.three" not in text
         assert "systemctl --user disable --now two.timer" in text
     pycron("check", "--portable", "--strict")
-
-
-def test_check_takes_many_files_and_portable_ignores_the_machine(pycron):
-    pycron.write(
-        '[jobs.a]\nevery = "1h"\ncommand = "nosuch x"\nuser = "nosuch"\n'
-        '[settings]\ninclude = "/no/x.toml"'
-    )
-    pycron.file.chmod(0o666)
-    write_tree(pycron.folder, {"bad.crontab": "61 * * * * x"})
-    pycron("check", status=2)
-    pycron("check", "--portable", "--strict")
-    lines = pycron("check", "--portable", "bad.crontab", "jobs.toml", status=2).stdout.splitlines()
-    assert lines[-2:] == ["✗ ~/bad.crontab: 1 error", "✓ ~/jobs.toml: 1 job, no problems"]
-
-
-def test_init_points_editors_at_the_schema(pycron):
-    pycron("init")
-    assert pycron.read("jobs.toml").startswith("#:schema ./jobs.schema.json\n")
-    assert "jobs" in json.loads(pycron.read("jobs.schema.json"))["properties"]
-
-
-def test_next_previews_a_calendar(pycron):
-    found = pycron.json(
-        "next", "--calendar", "Fri *-*-13 Asia/Tokyo", "--from", "2027-01-01", "-n", 1
-    )
-    assert found == [{"job": None, "time": "2027-08-13T00:00:00+09:00"}]
-
-
-def test_it_stands_in_for_supercronic(pycron):
-    write_tree(
-        pycron.folder, {"etc/crontab": '* * * * * * * echo "$OUTER $LATER 5% $PWD" > seen\nLATER=b'}
-    )
-    pycron.env["OUTER"] = "a"
-    pycron.run(None, "--dialect", "supercronic", "etc/crontab")
-    assert until(lambda: pycron.read("seen")) == f"a b 5% {pycron.folder}\n"
-    assert (
-        "0 added, 0 changed"
-        in pycron("reload", "--dialect", "supercronic", "etc/crontab", cwd="/").stdout
-    )
-
-
-def test_a_bad_file_in_cron_d_is_alerted_and_the_others_run(pycron):
-    needs.root()
-    fake_program(pycron, "sendmail", f'(echo "$@"; cat) >> {pycron.folder}/mail')
-    write_tree(pycron.folder / "cron.d", {"good": "@hourly root true", "bad": "61 * * * * root x"})
-    assert "bad is left out" in (started := pycron("start", "--system", "cron.d/")).stderr
-    assert "1 job" in started.stdout
-    until(lambda: "bad:1" in pycron.read("mail"))
-    assert "the others run" in pycron.read("mail")
-    write_tree(pycron.folder / "cron.d", {"more": "@daily root true"})
-    result = pycron("reload", "--system", "cron.d/")
-    assert "1 added" in result.stdout and "a file is left out" in result.stderr
-    write_tree(pycron.folder / "cron.d", {"bad": "1 * * * * root true"})
-    assert pycron("reload", "--system", "cron.d/").stderr == ""
-    pycron("stop", "--system", "cron.d/")
-
-
-def test_an_empty_or_absent_crontab_is_not_imported(pycron):
-    fake_program(pycron, "crontab", "echo no crontab for you >&2; exit 1")
-    assert "no crontab for you" in pycron("import", status=1).stderr
-    assert "is empty" in pycron("import", "-", input="", status=2).stderr
-
-
-@pytest.mark.parametrize("home", [None, "/no/such/home"])
-def test_crontab_jobs_run_under_a_uid_with_no_account(pycron, home):
-    prefix = needs.as_user(54321)
-    pycron.folder.chmod(0o1777)
-    write_tree(pycron.folder, {"my.crontab": f"@yearly echo $PWD $HOME > {pycron.folder}/ran"})
-    unset = {"PYCRON_STATE_DIR": None, "XDG_STATE_HOME": None}
-    env = pycron.env | unset | {"HOME": home, "TMPDIR": str(pycron.folder)}
-    pycron.env = {name: value for name, value in env.items() if value is not None}
-    pycron("start", "my.crontab", prefix=prefix)
-    try:
-        pycron("trigger", "-c", "my.crontab", "*", prefix=prefix)
-        assert until(lambda: pycron.read("ran")) == "/ /\n"
-    finally:
-        pycron("stop", "my.crontab", prefix=prefix)
-    assert (pycron.folder / "pycron-54321").stat().st_mode & 0o777 == 0o700

@@ -138,3 +138,30 @@ def test_top_in_a_real_terminal(pycron, columns):
         terminal.wait_for("cancelled")
         terminal.type("q")
         assert until(lambda: terminal.screen().strip() == "left")
+
+
+def test_status_and_why_say_who_paused_or_muted_a_job_and_why(pycron, receiver):
+    pycron.env["SUDO_USER"] = "ada"
+    pycron.run(f"""
+        notifiers.n.webhook = "http://{receiver.address}"
+        jobs.a = {{ command = "false", notify = "n" }}
+    """)
+    pycron("mute", "--all", "--for", "2h", "--reason", "new \x1b[2Jdisk")
+    pycron("pause", "a", "--reason", "audit")
+    pycron("trigger", "a", "--wait", status=1)
+    for shown in (pycron("status").stdout, pycron("why", "a").stdout):
+        assert "by ada: new disk" in shown and "by ada: audit" in shown and "muted since" in shown
+    assert pycron.json("unmute", "a") == [{"job": "a", "muted": False}]
+    pycron("trigger", "a", "--wait", status=1)
+    pycron("stop")
+    assert [body["failures"] for _, body, _ in receiver.requests] == [2]
+
+
+def test_missed_slots_show_in_status_and_among_the_failures(pycron):
+    shift = pycron.with_shiftable_clock()
+    pycron.write('[jobs.a]\nevery = "1h"\ncommand = "true"\nmax_late = "100ms"')
+    pycron("run", "--once")
+    shift(3 * 3600)
+    pycron("run", "--once")
+    assert "a: missed 3 slots" in pycron("status", status=3).stdout
+    assert [each["count"] for each in pycron.json("history", "--failed")] == [3]
