@@ -12,7 +12,9 @@ web: $(VENV)/.web
 	@$(BIN)/pycron run examples/jobs.toml >/dev/null & trap "kill $$! 2>/dev/null; wait" EXIT; trap : INT TERM; \
 	$(BIN)/pycron web -c examples/jobs.toml --allow-control $(ARGS)
 
+# Tests start thousands of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 3 $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
