@@ -22,7 +22,8 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Look ahead": {"preview": ("next",), "checking": ("check",), "simulate": ("simulate",)},
     "See what happened": {
-        "status": ("status", "list"),
+        "status": ("status",),
+        "listing": ("list",),
         "top": ("top",),
         "history": ("history",),
         "logs": ("logs",),
@@ -30,7 +31,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
         "web": ("web",),
     },
     "Steer jobs": {"trigger": ("trigger",), "job_control": ("pause", "resume", "cancel")},
-    "Run workflows": {"workflows": ("graph", "rerun", "backfill")},
+    "Run workflows": {"graph": ("graph",), "rerun": ("rerun",), "backfill": ("backfill",)},
     "Manage alerts": {"job_control": ("mute", "unmute"), "alerts": ("test-alert",)},
     "Write jobfiles": {"editing": ("init", "add", "remove", "edit"), "importing": ("import",)},
     "Get help": {"reference": ("completion", "man", "schema")},

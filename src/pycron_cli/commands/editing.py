@@ -14,10 +14,9 @@ from typer import Argument, Option, confirm
 
 from pycron_cli.commands.errors import FAILED, USAGE, CommandError
 from pycron_cli.commands.location import LOCAL_FILE, Location, no_such_job
-from pycron_cli.commands.options import File
+from pycron_cli.commands.options import File, option
 from pycron_cli.commands.running import request_reload
 from pycron_cli.commands.selection import Jobs, Tags, required
-from pycron_cli.commands.times import option
 from pycron_cli.jobfile import edits
 from pycron_cli.jobfile.advice import advise
 from pycron_cli.jobfile.document import Table

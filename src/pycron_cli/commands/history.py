@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Option
 
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json, Node
+from pycron_cli.commands.options import Json, Node, option
 from pycron_cli.commands.selection import FileOrJobs, Tags, chosen
-from pycron_cli.commands.times import option, read_time
+from pycron_cli.commands.times import read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
 from pycron_cli.render.history import history_table, show_stats

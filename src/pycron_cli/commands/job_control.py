@@ -7,9 +7,8 @@ from typer import Argument, Option
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, option
 from pycron_cli.commands.selection import Jobs, Tags, chosen, required
-from pycron_cli.commands.times import option
 from pycron_cli.jobfile.values import duration_from
 from pycron_cli.model.control import Affected, Cancel, Mute, Pause, Request, Resume, Unmute
 from pycron_cli.model.events import NOTHING_TO_CANCEL

@@ -9,8 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, get_args
 
 from pycron_cli.commands.errors import CommandError
-from pycron_cli.commands.options import ConfigFile, DialectName, StateDir, System, Unsafe
-from pycron_cli.commands.times import option
+from pycron_cli.commands.options import ConfigFile, DialectName, StateDir, System, Unsafe, option
 from pycron_cli.jobfile.files import source_for
 from pycron_cli.jobfile.naming import declared_name
 from pycron_cli.jobfile.values import keyword

@@ -7,7 +7,7 @@ from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json, Node
+from pycron_cli.commands.options import Json, Node, Raw
 from pycron_cli.commands.selection import Jobs, Tags, required
 from pycron_cli.model.phrases import phrase
 from pycron_cli.model.records import Finish, Notice
@@ -15,8 +15,6 @@ from pycron_cli.render.output import OutputPrinter
 from pycron_cli.render.terminal import aside
 from pycron_cli.reports.following import Follower, is_last_word
 from pycron_cli.reports.history import attempts_of
-
-Raw = Annotated[bool, Option("--raw", help="Print the output's exact bytes, control codes too.")]
 
 
 def logs_command(

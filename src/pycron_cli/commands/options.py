@@ -4,13 +4,12 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
+from pycron_cli.commands.errors import CommandError
+from pycron_cli.jobfile.values import Reader, T
 from pycron_cli.model.config import Dialect
+from pycron_cli.schedule.errors import InvalidValueError
 
 File = Annotated[str | None, Argument(metavar="[FILE]", help="The jobfile, or a crontab.")]
-FileOrJob = Annotated[
-    str | None, Argument(metavar="[FILE|JOB]", help="The jobfile, a crontab, or one job's name.")
-]
-JobName = Annotated[str, Argument(metavar="JOB", help="The job's name.")]
 ConfigFile = Annotated[
     str | None,
     Option(
@@ -43,3 +42,12 @@ DialectName = Annotated[
 Node = Annotated[
     str | None, Option("--node", metavar="NAME", help="In a cluster, only this node's history.")
 ]
+Raw = Annotated[bool, Option("--raw", help="Print the output's exact bytes, control codes too.")]
+
+
+def option(name: str, text: str, read: Reader[T]) -> T:
+    """Reads a value as a jobfile would, and names the option in any error."""
+    try:
+        return read(text)
+    except InvalidValueError as invalid:
+        raise CommandError(f"{name}: {invalid}") from None

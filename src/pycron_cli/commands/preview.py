@@ -12,9 +12,9 @@ from typer import Option
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, option
 from pycron_cli.commands.selection import FileOrJobs, Tags, chosen, file_and_jobs
-from pycron_cli.commands.times import option, read_time
+from pycron_cli.commands.times import read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
 from pycron_cli.model.job import Job

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 from pycron_cli.commands.app import SUMMARY, command_tree
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.times import option
+from pycron_cli.commands.options import option
 from pycron_cli.docgen import completions, manual
 from pycron_cli.docgen.outline import outlines
 from pycron_cli.docgen.schema import jobfile_schema

@@ -13,8 +13,7 @@ from typer import Argument, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location, usual_folder
-from pycron_cli.commands.options import File
-from pycron_cli.commands.times import option
+from pycron_cli.commands.options import File, option
 from pycron_cli.jobfile.load import load
 from pycron_cli.jobfile.values import keyword
 from pycron_cli.model.config import Config

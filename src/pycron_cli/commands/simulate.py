@@ -9,16 +9,14 @@ from typer import Option
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.options import File, Json
-from pycron_cli.commands.times import option, read_time
+from pycron_cli.commands.options import File, Json, option
+from pycron_cli.commands.times import read_time
 from pycron_cli.jobfile import values
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.records import Record, flattened
 from pycron_cli.render import chart
 from pycron_cli.render.simulation import show_summary, summary_json
-from pycron_cli.render.terminal import (
-    print_json,
-)
+from pycron_cli.render.terminal import print_json
 from pycron_cli.reports.history import Query
 from pycron_cli.reports.simulation import Simulation
 from pycron_cli.reports.statistics import statistics

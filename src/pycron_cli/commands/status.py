@@ -1,4 +1,4 @@
-"""`pycron status` and `pycron list`."""
+"""`pycron status`."""
 
 import time
 from contextlib import suppress
@@ -69,22 +69,3 @@ def _page(location: Location, found: Overview, now: float) -> "JobPage | None":
             graph = Graph(location.jobs.values())
             return job_page(location.reading, graph, job, view.state, location.history, now)
     return None
-
-
-def list_command(location: Location, json: Json = False) -> None:
-    """List this user's schedulers, running or not.
-
-    With no jobfile at hand, other commands use the one that is running, or the only one there is.
-
-    Example: pycron list
-    """
-    from pycron_cli.render.schedulers import schedulers_json, schedulers_table
-    from pycron_cli.reports.schedulers import schedulers
-
-    found = schedulers()
-    if json:
-        print_json(schedulers_json(found))
-    elif found:
-        say_lines(schedulers_table(found, time.time()))
-    else:
-        aside("There is no scheduler yet. `pycron start jobs.toml` starts one.")

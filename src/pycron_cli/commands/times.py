@@ -1,4 +1,4 @@
-"""Times and numbers as people type them on the command line."""
+"""Times as people type them on the command line."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -7,8 +7,6 @@ from typing import Literal
 
 from pycron_cli.commands.errors import CommandError
 from pycron_cli.jobfile import values
-from pycron_cli.jobfile.values import Reader, T
-from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.limits import TICK
 from pycron_cli.schedule.zone import DAY, Zone
 
@@ -17,13 +15,6 @@ _DAY_AND_TIME = re.compile(
     r"(yesterday|today|tomorrow)? ?(?:([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2})?))?"
 )
 _SPAN = re.compile(r"(in |\+|-)?([0-9.]+ ?[a-su-z].*?)( ago)?")
-
-
-def option(name: str, text: str, read: Reader[T]) -> T:
-    try:
-        return read(text)
-    except InvalidValueError as invalid:
-        raise CommandError(f"{name}: {invalid}") from None
 
 
 def read_time(name: str, text: str, zone: Zone, now: float, way: Literal["ago", "ahead"]) -> float:

@@ -10,10 +10,9 @@ from typer import Exit, Option
 
 from pycron_cli.commands.errors import FAILED, NOT_RUNNING, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.logs import Raw
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, Raw, option
 from pycron_cli.commands.selection import Jobs, Tags, required
-from pycron_cli.commands.times import option, read_time
+from pycron_cli.commands.times import read_time
 from pycron_cli.commands.waiting import IsOurs, Waiter, exit_status
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import duration

@@ -13,9 +13,10 @@ from typer import Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.times import option, read_time
+from pycron_cli.commands.options import option
+from pycron_cli.commands.rerun import rerun_request
+from pycron_cli.commands.times import read_time
 from pycron_cli.commands.why import subject_of
-from pycron_cli.commands.workflows import rerun_request
 from pycron_cli.jobfile.files import current_stamp
 from pycron_cli.model.config import Config
 from pycron_cli.model.control import Rerun

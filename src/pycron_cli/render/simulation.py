@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.config import Config
 from pycron_cli.model.text import plural
-from pycron_cli.render.terminal import (
-    Cell,
-    say,
-    say_lines,
-    table,
-)
+from pycron_cli.render.terminal import Cell, say, say_lines, table
 from pycron_cli.render.times import local_time
 from pycron_cli.reports.simulation import ASSUMED_DURATION
 from pycron_cli.reports.timeline import Timeline, Track

@@ -1,103 +1,35 @@
-"""`rerun`, `backfill` and `graph`."""
+"""`pycron backfill`."""
 
 import sys
 import time
 from collections import Counter
-from itertools import islice
 from typing import Annotated
 
 from typer import Exit, Option
 
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
-from pycron_cli.commands.logs import Raw
-from pycron_cli.commands.options import Json
+from pycron_cli.commands.options import Json, option
 from pycron_cli.commands.selection import (
-    FileOrJobs,
     Jobs,
-    JobsAndTime,
     Tags,
-    file_and_jobs,
-    jobs_and_time,
     required,
 )
-from pycron_cli.commands.times import option, read_end_time, read_time
-from pycron_cli.commands.trigger import Env, Wait, WaitAll, read_variables, start_runs
+from pycron_cli.commands.times import read_end_time, read_time
 from pycron_cli.commands.waiting import Waiter
-from pycron_cli.jobfile.values import integer, keyword
+from pycron_cli.jobfile.values import integer
 from pycron_cli.model import control
-from pycron_cli.model.job import Job, Variables
-from pycron_cli.model.records import Skip, Start, instant_of
+from pycron_cli.model.job import Job
+from pycron_cli.model.records import Skip, instant_of
 from pycron_cli.model.state import Backfill, JobState
 from pycron_cli.model.text import plural
 from pycron_cli.model.workflow import covers, has_yet_to_end
-from pycron_cli.render import graph
-from pycron_cli.render.output import OutputPrinter
-from pycron_cli.render.terminal import aside, print_json, say, say_lines
+from pycron_cli.render.terminal import aside, print_json, say
 from pycron_cli.render.times import local_time
 from pycron_cli.reports.backfill import as_stretches, slots_between, without_success
-from pycron_cli.reports.slotsearch import nearest
-from pycron_cli.reports.workflow import Graph, steps
 from pycron_cli.runtime.control.client import ask
-from pycron_cli.schedule.limits import TICK
 
 _MOST_PARALLEL = 100
-_NEAR = 60.0  # to the time that was typed
-
-
-def rerun_command(
-    location: Location,
-    words: JobsAndTime = None,
-    tags: Tags = None,
-    wait: Wait = False,
-    wait_all: WaitAll = False,
-    env: Env = None,
-    raw: Raw = False,
-    json: Json = False,
-) -> None:
-    """Run a slot again, and have its followers go on from there.
-
-    Without a time it is the last slot that failed. It gets the same values from its upstreams,
-    which are not repeated.
-
-    Example: pycron rerun extract 2027-03-02
-    """
-    names, when = jobs_and_time(location, words, tags)
-    states, variables = location.overview(names).states, read_variables(env)
-    requests = []
-    for job in map(location.job, names):
-        state = states.get(job.name) or JobState()
-        if when or state.failed:
-            requests.append(rerun_request(location, job, state, when, variables))
-    if not requests:
-        fix = "give the time of the slot to run again"
-        raise CommandError(f"no slot of {', '.join(names)} is left failed; {fix}", FAILED)
-    start_runs(location, requests, wait, wait_all, OutputPrinter(raw, json))
-
-
-def rerun_request(
-    location: Location, job: Job, state: JobState, when: str | None, variables: Variables
-) -> control.Rerun:
-    now = time.time()
-    if when:
-        first = read_time("TIME", when, job.zone, now, "ago")
-        last = read_end_time("TIME", when, job.zone, now)
-    else:
-        assert state.failed
-        first = last = state.failed.slot
-    slots = list(islice(job.rhythm.slots(first - TICK, last), 2)) if job.rhythm else []
-    slot, records = nearest(location.history, job.name, job, state, (slots or [first])[0], 0, False)
-    slot = slot if when else first
-    if len(slots) > 1:
-        raise CommandError(f"{job.name} has several slots that day; add a time, or use backfill")
-    if slot is None or not first - _NEAR <= slot <= last + _NEAR:
-        closest = f"; the nearest is at {job.slot_text(slot)}" if slot else ""
-        raise CommandError(f"{job.name} had no slot then{closest}")
-    starts = [record for record in records if isinstance(record, Start)]
-    if missing := sorted(set(starts[-1].variables if starts else ()) - dict(variables).keys()):
-        cause = f"that run was given {', '.join(missing)}, and such values are not kept"
-        raise CommandError(f"{cause}; give them again with --env")
-    return control.Rerun(job.name, round(slot * 1000) / 1000, variables)
 
 
 def backfill_command(
@@ -193,29 +125,3 @@ def _await_backfill(waiter: Waiter, plans: dict[Job, list[float]], json: bool) -
     if any(job in names for job, _, _ in unrun):
         raise Exit(FAILED)
     aside("The backfill is done.")
-
-
-def graph_command(
-    location: Location,
-    words: FileOrJobs = None,
-    tags: Tags = None,
-    form: Annotated[
-        str, Option("--format", metavar="text|mermaid|dot", help="How to draw it.")
-    ] = "text",
-    json: Json = False,
-) -> None:
-    """Draw the workflows, or a job's, with the state of each step's latest slot.
-
-    Example: pycron graph --format mermaid
-    """
-    draw = {"text": graph.terminal, "mermaid": graph.mermaid, "dot": graph.dot}
-    form = option("--format", form, keyword(*draw))
-    location, names = file_and_jobs(location, words, tags)
-    jobs = Graph(location.jobs.values()).in_order(names and [location.job(n).name for n in names])
-    found = steps(jobs, location.overview([job.name for job in jobs]).states)
-    if json:
-        print_json(graph.as_json(found))
-    elif found or form != "text":
-        say_lines(draw[form](found))
-    else:
-        aside('No job follows another. after_success = "JOB" makes one do so.')
