@@ -47,7 +47,7 @@ def test_a_run_shows_its_attempts_and_its_output_as_coloured_text(page, site):
     page.get_by_role("link", name="Attempt 1").click()
     expect(rows.last).to_have_text("try 1")
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download").click()
+        page.get_by_role("button", name="Download").click()
     assert b"\x1b[31mred" in Path(download.value.path()).read_bytes()
 
 

@@ -72,8 +72,9 @@ def web_command(
     if bool(cert) != bool(key):
         raise CommandError("give both --cert and --key")
     host, port = option("--listen", listen, access.listen_address)
+    fixed_token = os.environ.get("PYCRON_WEB_TOKEN", "")
     rules = access.Access(
-        option("PYCRON_WEB_TOKEN", os.environ.get("PYCRON_WEB_TOKEN", ""), access.token),
+        option("PYCRON_WEB_TOKEN", fixed_token, access.token),
         host,
         has_tls=bool(cert),
         proxy=option("--behind-proxy", proxy, access.public_url) if proxy else None,
@@ -86,13 +87,20 @@ def web_command(
     with open_socket(rules, port) as listener:
         stopping, port = threading.Event(), listener.getsockname()[1]
         server = Server(create_app(rules, backends.fresh, CommandError, stopping), tls, stopping)
-        print(rules.first_url(port), flush=True)
+        token = "$PYCRON_WEB_TOKEN" if fixed_token and _prints_to_journal() else rules.token
+        print(f"{rules.url(port)}?token={token}", flush=True)
         mode = "with controls" if allow_control else "read-only"
         aside(f"Showing {location.source.path} on port {port}, {mode}. Ctrl-C stops it.")
         os.nice(_NICENESS)
         gc.freeze()
         gc.enable()
         server.run([listener])
+
+
+def _prints_to_journal() -> bool:
+    """A service's children inherit the variable, so systemd has it name the stream."""
+    stdout = os.fstat(1)
+    return os.environ.get("JOURNAL_STREAM") == f"{stdout.st_dev}:{stdout.st_ino}"
 
 
 class _Backend:

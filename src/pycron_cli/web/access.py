@@ -56,10 +56,10 @@ class Access(NamedTuple):
             names.append(os.uname().nodename)
         return {name.lower() for name in names}
 
-    def first_url(self, port: int) -> str:
+    def url(self, port: int) -> str:
         host = os.uname().nodename if self.host in _EVERYWHERE else self.host
         origin = self.proxy.origin if self.proxy else _origin(self.scheme, host, port)
-        return f"{origin}{self.prefix}/?token={self.token}"
+        return f"{origin}{self.prefix}/"
 
     def check_exposure(self, address: str) -> None:
         if not (ipaddress.ip_address(address).is_loopback or self.has_tls or self.proxy):

@@ -1,6 +1,5 @@
 """What every request passes before it reaches a route: its Host, its Origin and the token."""
 
-import hmac
 import re
 from importlib.resources import files
 from urllib.parse import quote, urlencode
@@ -11,6 +10,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pycron_cli.web.access import Access
+from pycron_cli.web.credentials import Credentials, is_browser, is_data
 from pycron_cli.web.errors import error_response
 
 _HEADERS = {
@@ -24,7 +24,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_COOKIE_LIFE = 30 * 86400  # a screen on a wall should outlast a restart of its browser
+_COOKIE_LIFE = 365 * 86400  # nobody is there to sign in a screen on a wall
 _READING = ("GET", "HEAD")
 
 
@@ -33,9 +33,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access, self._hosts = app, access, access.hosts
-        # Browsers share cookies among a host's ports, so each site needs a name of its own.
-        self._cookie_name = f"pycron-{self._derived('name')[:8]}"
-        self._cookie = self._derived("cookie")
+        self._credentials = Credentials(access.token)
         self._sign_in_page = (files(__package__) / "static/sign-in.html").read_text("utf-8")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -67,38 +65,41 @@ class Guard:
         return None
 
     def _check_token(self, request: Request, path: str) -> Response | None:
-        token, is_reading = self._access.token, request.method in _READING
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if is_reading and _same(request.query_params.get("token", ""), token):
+        credentials, is_reading = self._credentials, request.method in _READING
+        if is_reading and credentials.is_in_address(request):
             return self._exchange(request, path)
-        if scheme.lower() == "bearer" and _same(bearer.strip(), token):
+        if credentials.is_bearer(request):
             return None
-        if _same(request.cookies.get(self._cookie_name, ""), self._cookie):
+        if credentials.cookie_opens(request, path):
             if is_reading or "origin" in request.headers:
                 return None
             return error_response(403, "a change needs an Origin, or the token as a bearer header")
-        if is_reading and "text/html" in request.headers.get("accept", ""):
+        if is_reading and not is_data(path) and "text/html" in request.headers.get("accept", ""):
             refusal: Response = HTMLResponse(self._sign_in_page, 401)
         else:
-            refusal = error_response(401, "give the token that `pycron web` printed")
+            refusal = error_response(401, "give the token of `pycron web` as a bearer header")
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
 
     def _exchange(self, request: Request, path: str) -> Response:
         """The token for a cookie, and the same address without it."""
-        access = self._access
+        access, credentials = self._access, self._credentials
         query = urlencode(
             [each for each in request.query_params.multi_items() if each[0] != "token"]
         )
         target = f"{access.prefix}/{quote(path.lstrip('/'))}" + (query and f"?{query}")
+        cookie = credentials.program_cookie
+        if is_browser(request):
+            cookie = credentials.browser_cookie
+            target += f"#key={credentials.browser_key}"  # a browser sends no fragment anywhere
         if request.headers.get("sec-fetch-site") == "cross-site":
             # After a link from another site, a redirect would arrive without the strict cookie.
             response: Response = HTMLResponse("", headers={"Refresh": f"0; url={target}"})
         else:
             response = RedirectResponse(target, 303)
         response.set_cookie(
-            self._cookie_name,
-            self._cookie,
+            credentials.cookie_name,
+            cookie,
             max_age=_COOKIE_LIFE,
             path=access.prefix or "/",
             secure=access.is_encrypted,
@@ -106,10 +107,3 @@ class Guard:
             samesite="strict",
         )
         return response
-
-    def _derived(self, purpose: str) -> str:
-        return hmac.new(self._access.token.encode(), purpose.encode(), "sha256").hexdigest()
-
-
-def _same(given: str, secret: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

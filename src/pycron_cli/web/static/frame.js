@@ -52,7 +52,7 @@ export function banners({ scheduler, lost, unreached, updated }) {
   const age = updated ? `What you see is from ${moment(updated)}. ` : "";
   const notes = [];
   if (lost?.status === 401) {
-    notes.push(banner("loud", "The token has changed.", `${age}Open the address that \`pycron web\` printed.`));
+    notes.push(banner("loud", "This browser is signed out.", `${age}Open the address that \`pycron web\` printed.`));
   } else if (lost) {
     notes.push(banner("loud", "Disconnected.", `${age}Check that \`pycron web\` is running. This page keeps trying.`));
   } else if (scheduler?.state === "stopped") {

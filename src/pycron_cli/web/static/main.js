@@ -12,7 +12,7 @@ import * as timeline from "./pages/timeline.js";
 import * as workflow from "./pages/workflow.js";
 import * as workflows from "./pages/workflows.js";
 import { capital, empty } from "./parts.js";
-import { Refusal, Round } from "./server.js";
+import { Refusal, Round, keepKey } from "./server.js";
 import { now, setServerTime } from "./times.js";
 
 const ROUTES = [
@@ -78,7 +78,7 @@ function show({ path, section, title }, content) {
 }
 
 document.addEventListener("click", (event) => {
-  const anchor = event.target.closest("a[href]:not([download])");
+  const anchor = event.target.closest("a[href]");
   if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   go(anchor.href);
@@ -92,5 +92,6 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("visibilitychange", () => document.hidden || update());
 addEventListener("popstate", update);
 addEventListener("refresh", update);
+keepKey();
 applyTheme();
 update();

@@ -4,6 +4,19 @@ import { link } from "./address.js";
 import { zone } from "./times.js";
 
 const PATIENCE = 20_000;
+const KEY = `key of ${link("")}`; // a proxy may serve several sites from one origin
+
+/** Signing in leaves the key in the address. web/credentials.py says why there is one. */
+export function keepKey() {
+  const [, key] = location.hash.match(/^#key=([0-9a-f]{64})$/) ?? [];
+  if (!key) return;
+  localStorage.setItem(KEY, key);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
+export function request(address, options = {}) {
+  return fetch(address, { ...options, headers: { "Pycron-Key": localStorage.getItem(KEY) ?? "" } });
+}
 
 /** The server has answered, and said no. */
 export class Refusal extends Error {
@@ -28,7 +41,7 @@ export class Round {
 
   get = async (view, query = {}) => {
     const signal = AbortSignal.any([this.#controller.signal, AbortSignal.timeout(PATIENCE)]);
-    const response = await fetch(link(`views/${view}`, { ...query, tz: zone() }), { signal });
+    const response = await request(link(`views/${view}`, { ...query, tz: zone() }), { signal });
     for (const node of response.headers.get("Pycron-Unreached")?.split(",") ?? []) {
       this.unreached.add(decodeURIComponent(node));
     }
@@ -41,9 +54,8 @@ export class Round {
 }
 
 export async function post(job, action, body) {
-  const response = await fetch(link(`api/jobs/${encodeURIComponent(job)}/${action}`), {
+  const response = await request(link(`api/jobs/${encodeURIComponent(job)}/${action}`), {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
     body: JSON.stringify(body),
   });
   return (await checked(response)).json();

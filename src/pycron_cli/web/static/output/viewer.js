@@ -2,7 +2,7 @@
 
 import { h, morph } from "../dom.js";
 import { count, plural } from "../parts.js";
-import { checked } from "../server.js";
+import { checked, request } from "../server.js";
 import { Lines } from "./lines.js";
 import { drawRow } from "./row.js";
 
@@ -37,7 +37,7 @@ class RunOutput extends HTMLElement {
           h("input", { type: "search", placeholder: "Search output  /", "aria-label": "Search output", oninput, onkeydown }),
           h("button", { onclick: () => this.#step(-1), "aria-label": "Previous match" }, "↑"),
           h("button", { onclick: () => this.#step(1), "aria-label": "Next match" }, "↓"),
-          h("a.button.download", {}, "Download"))),
+          h("button", { onclick: ({ target }) => this.#download(target) }, "Download"))),
       this.screen));
     this.screen.addEventListener("scroll", () => {
       const { scrollTop, scrollHeight, clientHeight } = this.screen;
@@ -68,9 +68,8 @@ class RunOutput extends HTMLElement {
     this.#controller?.abort();
     const { signal } = (this.#controller = new AbortController());
     const source = this.getAttribute("src");
-    Object.assign(this.querySelector(".download"), { href: source, download: this.getAttribute("file") });
     try {
-      const response = await checked(await fetch(`${source}&follow=1`, { signal }));
+      const response = await checked(await request(`${source}&follow=1`, { signal }));
       [this.#lines, this.#state] = [new Lines(), "live"];
       Object.assign(this.#search, { rows: [], searched: 0, current: -1 });
       this.#redraw();
@@ -108,6 +107,21 @@ class RunOutput extends HTMLElement {
     }
     reader.cancel();
     return "too long";
+  }
+
+  /** A plain link could not send the key. */
+  async #download(button) {
+    Object.assign(button, { disabled: true, textContent: "Downloading" });
+    try {
+      const response = await checked(await request(this.getAttribute("src")));
+      const href = URL.createObjectURL(await response.blob());
+      h("a", { href, download: this.getAttribute("file") }).click();
+      URL.revokeObjectURL(href);
+      button.textContent = "Download";
+    } catch {
+      button.textContent = "Download failed: try again";
+    }
+    button.disabled = false;
   }
 
   #find(text) {
