@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pycron_cli.model import events
 from pycron_cli.model.config import Config
-from pycron_cli.model.exits import CHECK, Exit
 from pycron_cli.model.job import Job
 from pycron_cli.model.records import Record
-from pycron_cli.model.slots import next_slot
-from pycron_cli.model.state import JobState, Run
+from pycron_cli.model.state import JobState
 from pycron_cli.model.triggers import FixedDelay
 from pycron_cli.reports.groups import connected
 from pycron_cli.reports.history import Query
-from pycron_cli.reports.simulation import ASSUMED_DURATION, Simulation
+from pycron_cli.reports.simulation import Simulation
 from pycron_cli.reports.statistics import statistics
 from pycron_cli.runtime.identity import jitter_seed
 from pycron_cli.schedule.errors import InvalidValueError
@@ -54,9 +51,7 @@ def forecast(
     durations = {name: median for name, median in medians.items() if median is not None}
     turns: deque[tuple[list[Job], Simulation, Iterator[Record]]] = deque()
     for group in groups:
-        # Early enough for the runs that reach into the span.
-        begin = max(now, start - sum(durations.get(job.name, 0) for job in group) - 1)
-        simulation = _Continuation(config, group, states, durations, begin, now)
+        simulation = _simulation(config, group, states, durations, start, now)
         turns.append((group, simulation, simulation.run_until(end)))
     records: list[Record] = []
     while turns and len(records) < _MOST_RECORDS:
@@ -85,47 +80,44 @@ def _groups(config: Config, jobs: Sequence[Job]) -> list[list[Job]]:
     return groups
 
 
-class _Continuation(Simulation):
-    """A simulation that knows of the pauses and the unfinished runs, and is no fresh start."""
-
-    def __init__(
-        self,
-        config: Config,
-        group: list[Job],
-        states: Mapping[str, JobState],
-        durations: Mapping[str, float],
-        begin: float,
-        now: float,
-    ) -> None:
-        known = {job.name: states.get(job.name) or JobState() for job in group}
-        jobs = tuple(_without_start(job, known[job.name]) for job in group)
-        super().__init__(replace(config, jobs=jobs), durations, begin, _seed(config))
-        self._left: dict[str, float] = {}  # of each run that is going now
-        runs = [(name, run) for name, state in known.items() for run in state.runs]
-        for name, run in sorted(runs, key=lambda pair: pair[1].phase != "running"):
-            if run.phase == "running" and begin == now:
-                lasted = now - (run.started or now)
-                self._left[run.id] = max(durations.get(name, 0) - lasted, ASSUMED_DURATION)
-            if run.due > begin or begin == now:
-                due = run.due if run.due > begin else None
-                self._engine.handle(events.Triggered(name, run.id, due, ()), begin)
-        for name, state in known.items():
-            if state.pause and state.pause.is_on(begin):
-                self._engine.handle(events.Paused(name, state.pause.until, None, None), begin)
-
-    def _launch(self, job: Job, run: Run) -> None:
-        if run.id in self._left and run.attempt != CHECK:
-            self._plan(job.name, run, Exit(self.now, self._left[run.id], job.success_codes[0]))
-        else:
-            super()._launch(job, run)
+def _simulation(
+    config: Config,
+    group: list[Job],
+    states: Mapping[str, JobState],
+    durations: Mapping[str, float],
+    start: float,
+    now: float,
+) -> Simulation:
+    """It skips ahead to `start`, unless the group has work in hand that could last until then."""
+    known = {job.name: states.get(job.name) or JobState() for job in group}
+    # Early enough for the runs that reach into the span.
+    begin = max(now, start - sum(durations.get(job.name, 0) for job in group) - 1)
+    if any(state.backlog or state.backfill for state in known.values()):
+        begin = now
+    moved = {job.name: _moved_on(job, known[job.name], begin, now) for job in group}
+    # The scheduler has started already.
+    jobs = tuple(replace(job, on_start=False, on_boot=False) for job in group)
+    return Simulation(replace(config, jobs=jobs), durations, begin, _seed(config), moved)
 
 
-def _without_start(job: Job, state: JobState) -> Job:
-    """Without the runs that only a scheduler's start would bring."""
-    limits = job.limits
-    if isinstance(job.trigger, FixedDelay) and (slot := next_slot(job, state)):
-        limits = replace(limits, first=max(slot, limits.first))
-    return replace(job, on_start=False, on_boot=False, limits=limits)
+def _moved_on(job: Job, state: JobState, begin: float, now: float) -> JobState:
+    """The state at `begin`, with no slot missed and with every node's runs on one machine."""
+    runs = tuple(
+        replace(run, node=None, checker=None)
+        for run in state.runs
+        if begin == now or run.due > begin
+    )
+    idle_since = state.idle_since
+    if isinstance(job.trigger, FixedDelay):
+        idle_since = max(idle_since or 0, begin - job.trigger.seconds)
+    return replace(
+        state,
+        cursor=max(state.cursor, begin),
+        offset=None,
+        runs=runs,
+        pending=state.pending if begin == now else (),
+        idle_since=idle_since,
+    )
 
 
 def _seed(config: Config) -> str:

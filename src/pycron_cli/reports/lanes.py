@@ -103,7 +103,10 @@ class Lanes:
                 going[record.run] = record
             elif isinstance(record, Finish | Skip):
                 start = going.pop(record.run or "", None)
-                self._add_result(record, True, start.waited_for if start else None)
+                if isinstance(record, Finish) and record.started and not start:
+                    self._add_rest(record)
+                else:
+                    self._add_result(record, True, start.waited_for if start else None)
         for start in going.values():
             began, slot = instant_of(start.ts), instant_of(start.scheduled)
             end, words = self.known_until.get(start.job, self._end), "runs on past this view"
@@ -168,6 +171,12 @@ class Lanes:
             words = f"waited {rough_span(delay)} {waited_phrase(waited_for)}"
             self._add(name, Mark(began - delay, began, "waiting", slot, words, is_forecast))
         return None
+
+    def _add_rest(self, finish: Finish) -> None:
+        """Of a run that is going, as the present has its part up to now."""
+        if (finish.run, finish.attempt) not in self._ended:
+            end, slot = max(instant_of(finish.ts), self._now), instant_of(finish.scheduled)
+            self._add(finish.job, Mark(self._now, end, kind_of(finish), slot, finish, True))
 
     def _explain_waits(self, history: History, results: list[Finish | Skip]) -> None:
         """Only a start says what it waited for. Each is a search, so the longest waits get one."""
