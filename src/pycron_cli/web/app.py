@@ -14,6 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from pycron_cli.store.history import History
 from pycron_cli.web import api, controls, errors
 from pycron_cli.web.access import Access
 from pycron_cli.web.backend import Backend
@@ -22,6 +23,7 @@ from pycron_cli.web.guard import Guard
 from pycron_cli.web.output import output
 from pycron_cli.web.views import job, nodes, overview, run, scheduler, timeline, why, workflow
 from pycron_cli.web.visit import Visit
+from pycron_cli.web.watch import Watch
 
 Handler = Callable[[Visit], object]
 
@@ -57,7 +59,6 @@ _VIEWS: dict[str, Handler] = {
     "/views/workflow": workflow.view,
     "/views/nodes": nodes.view,
 }
-_VIEW_THRIFT = 4
 
 
 def create_app(
@@ -67,11 +68,15 @@ def create_app(
     stopping: threading.Event,
 ) -> ASGIApp:
     """`backend` is called for each request, and raises `usage_error` for bad input."""
-    cache = Cache()
+    folder = backend().location.folder
+    cache, watch = Cache(), Watch(lambda: History(folder).follow(None))
     shell = (_STATIC / "index.html").read_text("utf-8").replace("{prefix}", access.prefix)
 
+    def visit_of(request: Request) -> Visit:
+        return Visit(request, backend(), watch)
+
     def answer(handler: Handler, request: Request) -> Response:
-        visit = Visit(request, backend())
+        visit = visit_of(request)
         body = msgspec.json.encode(handler(visit))
         return Response(body, headers=visit.headers, media_type="application/json")
 
@@ -81,7 +86,7 @@ def create_app(
     def view_route(path: str, handler: Handler) -> Route:
         def shared(request: Request) -> Response:
             key = f"{path}?{request.query_params}"
-            kept = cache.get(key, lambda: answer(handler, request), _VIEW_THRIFT)
+            kept = cache.get(key, lambda: answer(handler, request))
             return Response(kept.body, headers=kept.headers)
 
         return Route(path, shared)
@@ -93,6 +98,7 @@ def create_app(
         try:
             return await run_in_threadpool(answer, lambda v: controls.carry_out(v, body), request)
         finally:
+            watch.expire()
             cache.clear()
 
     app = Starlette(
@@ -100,12 +106,12 @@ def create_app(
             *(Route(path, lambda _: HTMLResponse(shell)) for path in _PAGES),
             *(api_route(*pair) for pair in _API.items()),
             *(view_route(*pair) for pair in _VIEWS.items()),
-            Route("/api/jobs/{job}/runs/{run}/output", lambda r: output(Visit(r, backend()))),
+            Route("/api/jobs/{job}/runs/{run}/output", lambda r: output(visit_of(r))),
             Route("/api/jobs/{job}/{action}", control, methods=["POST"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
         ],
         exception_handlers=dict.fromkeys((*errors.EXPECTED, usage_error), errors.answer_error),
     )
     app.router.redirect_slashes = False  # its redirects would lose the prefix
-    app.state.cache, app.state.access, app.state.stopping = cache, access, stopping
+    app.state.access, app.state.stopping = access, stopping
     return Guard(app, access)

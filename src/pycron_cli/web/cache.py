@@ -7,8 +7,12 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_SHORTEST, _LONGEST = 1.0, 10.0
 _MOST_ENTRIES = 100
+
+
+def pause_after(seconds: float) -> float:
+    """How long an answer that took so long is kept, so that slow ones leave time for others."""
+    return min(max(4 * seconds, 1.0), 10.0)
 
 
 class _Entry:
@@ -21,19 +25,19 @@ class _Entry:
 
 
 class Cache:
-    """Keeps an answer for `thrift` times as long as it took to make, from one to ten seconds."""
+    """Keeps each answer for a second or more."""
 
     def __init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
 
-    def get(self, key: str, make: Callable[[], T], thrift: float) -> T:
+    def get(self, key: str, make: Callable[[], T]) -> T:
         if len(self._entries) > _MOST_ENTRIES:
             self.clear()
         entry = self._entries.setdefault(key, _Entry())
         with entry.lock:
             if (began := time.monotonic()) >= entry.expires:
                 entry.value, ended = make(), time.monotonic()
-                entry.expires = ended + min(max((ended - began) * thrift, _SHORTEST), _LONGEST)
+                entry.expires = ended + pause_after(ended - began)
             value: T = entry.value
             return value
 

@@ -21,20 +21,20 @@ from pycron_cli.reports.overview import Overview
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
 from pycron_cli.schedule.zone import Zone, zone_named
 from pycron_cli.web.backend import Backend
-from pycron_cli.web.cache import Cache
+from pycron_cli.web.watch import Watch
 
 T = TypeVar("T")
 
 _LONGEST_VALUE = 200
-_SCHEDULER_THRIFT = 100  # so that about one start in a hundred can meet one of our questions
 
 
 class Visit:
     """What a handler is given. Its methods may block."""
 
-    def __init__(self, request: Request, backend: Backend) -> None:
+    def __init__(self, request: Request, backend: Backend, watch: Watch) -> None:
         self.request, self.backend, self.location = request, backend, backend.location
         self.history, self.now = self.location.history, time.time()
+        self._watch = watch
 
     def text(self, name: str) -> str:
         given: str = self.request.path_params.get(name) or self.request.query_params.get(name, "")
@@ -87,8 +87,7 @@ class Visit:
 
     @cached_property
     def overview(self) -> Overview:
-        cache: Cache = self.request.app.state.cache
-        return cache.get("overview", self.location.overview, _SCHEDULER_THRIFT)
+        return self._watch.overview(self.location.overview)
 
     @cached_property
     def views(self) -> dict[str, JobView]:
