@@ -20,6 +20,8 @@ CHAIN = '[jobs.a]\nevery = "1m"\ncommand = "a"\n[jobs.b]\nafter_success = "a"\nc
 class Quiet:
     """A world in which only what a test does happens."""
 
+    writes_values = False
+
     def __init__(self, jobs=CHAIN):
         self.rng, self.now, self.history = Random(0), NOON + 1, History()
         self.ids, self.config = (f"id{n}" for n in count()), config_of(jobs)

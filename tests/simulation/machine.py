@@ -307,7 +307,7 @@ class Machine:
         else:
             world.executed(execution)
             duration, code = world.duration(), self.exit_code()
-        values = ((job.name, str(run.scheduled)),) * job.has_followers
+        values = ((job.name, str(run.scheduled)),) * (job.has_followers and world.writes_values)
         self.plan(child.pid, execution, duration, Exit(world.now, duration, code, values=values))
 
     def exit_code(self):

@@ -49,6 +49,8 @@ class Account(NamedTuple):
 
 
 class World:
+    writes_values = False
+
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.now = 1_798_761_600 + rng.uniform(0, 365 * DAY)

@@ -223,6 +223,8 @@ class Node:
 
 
 class World:
+    writes_values = False
+
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.epoch, self.uptime = 1_798_761_600 + rng.uniform(0, 86400), 0.0

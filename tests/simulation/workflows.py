@@ -46,6 +46,8 @@ def roots_of(world):
 
 
 class OneMachine(one_machine.World):
+    writes_values = True
+
     def __init__(self, seed):
         super().__init__(seed)
         self.clock_goes_back = self.state_may_fail = False
@@ -75,6 +77,8 @@ class OneMachine(one_machine.World):
 
 
 class ThreeNodes(three_nodes.World):
+    writes_values = True
+
     def __init__(self, seed):
         super().__init__(seed)
         self.history.graph, tables = random_graph(self.rng, [4, 6, 12])

@@ -78,8 +78,8 @@ class Waiter:
     def _has_work(self, name: str, is_ours: IsOurs) -> bool:
         state, jobs = self.states[name], self._graph.jobs
         upstreams = jobs[name].upstreams if name in jobs and jobs[name].enabled else ()
-        above = [each for each in upstreams if each in self.states]
-        endings = [e for each in above for e in unread(state, jobs[each], self.states[each])]
+        above, marks = [each for each in upstreams if each in self.states], dict(state.marks_seen)
+        endings = [e for each in above for e in unread(marks, jobs[each], self.states[each])]
         return (
             any(
                 is_ours(run.scheduled, run.is_requested)

@@ -5,14 +5,17 @@ import math
 from pycron_cli.engine.alerting import next_deadline
 from pycron_cli.engine.context import Context
 from pycron_cli.engine.entry import Entry
+from pycron_cli.engine.feeds import foresee_following
 from pycron_cli.engine.queue import ReadyQueue
 from pycron_cli.engine.timers import Timers
 from pycron_cli.model.effects import Prepare
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.model.notices import InternalError
 from pycron_cli.model.records import notice
+from pycron_cli.model.state import Run
 
 _AFTER_FAULT = 60.0
+_SHORT_RUN = 1.0
 
 
 class Agenda:
@@ -59,6 +62,8 @@ class Agenda:
                 entry.start(run, now)
                 if entry.state.pending:  # the next may have been waiting only for this start
                     self._context.to_advance.add(entry.job.name)
+                if self._lead and entry.job.has_followers:
+                    self._prepare_followers(entry, run, now)
                 self._set_timer(entry, now)
             except Exception as error:
                 self._contain(entry, error, now)
@@ -72,6 +77,15 @@ class Agenda:
         except Exception as error:
             self._contain(entry, error, now)
         self.queue.update(entry)
+
+    def _prepare_followers(self, upstream: Entry, run: Run, now: float) -> None:
+        """Only beside a short run does a spawn count, and a gate must not wait for hours."""
+        last = upstream.state.last
+        if not last or (last.duration or 0) < _SHORT_RUN:
+            for name in (each.job.name for each in self._context.followers_of(upstream.job.name)):
+                follower = self._entries[name]
+                if foreseen := foresee_following(follower, run, now):
+                    self._context.effects.append(Prepare(follower.job, foreseen))
 
     def _take_touched(self) -> list[Entry]:
         woken, self._context.to_advance = self._context.to_advance, set()
@@ -101,8 +115,7 @@ class Agenda:
                 self._timers.set(entry, wake + deference)
                 return
         unprepared = wake == entry.due < math.inf and not (entry.next_id or entry.state.pause)
-        unprepared &= not (entry.job.only_if or entry.job.wait_for)
-        if self._lead and unprepared:
+        if self._lead and unprepared and not entry.job.has_conditions:
             if wake - self._lead > now:
                 wake -= self._lead
             else:

@@ -31,15 +31,14 @@ def join(follower: Subject, pending: Pending) -> Verdict:
     if not isinstance(after, After):
         return Verdict({})
     upstreams = list(filter(None, map(context.jobs.get, after.jobs)))
+    if after.kind != "after_failure" and (name := _first_busy(follower, after, upstreams, pending)):
+        return Verdict({}, awaits=name)
     own_slots = {each.job.name: _slot_of(each, after, pending) for each in upstreams}
     if after.kind == "after_failure":
         return Verdict({name: slot for name, slot in own_slots.items() if slot is not None})
     slots, lacking = {}, []
     for upstream in upstreams:
         name = upstream.job.name
-        if busy := _busy_with(follower, upstream, own_slots[name], pending):
-            context.wait_for(busy, follower.job.name)
-            return Verdict({}, awaits=name)
         if (slot := _counted_slot(follower, after, upstream, own_slots[name], pending)) is None:
             lacking.append(upstream.job)
         else:
@@ -60,14 +59,25 @@ def _slot_of(upstream: Subject, after: After, pending: Pending) -> float | None:
     )
 
 
-def _busy_with(
-    follower: Subject, upstream: Subject, slot: float | None, pending: Pending
+def _first_busy(
+    follower: Subject, after: After, upstreams: list[Subject], pending: Pending
 ) -> str | None:
+    """It goes on from the one last awaited, so that a wide join looks at each only twice."""
+    context, marks = follower.context, dict(follower.state.marks_seen)
+    start = after.jobs.index(pending.awaits) if pending.awaits in after.jobs else 0
+    for upstream in upstreams[start:] + upstreams[:start]:
+        job = upstream.job
+        is_unsettled = context.is_unsure(job.name) or unread(marks, job, upstream.state)
+        if busy := job.name if is_unsettled else _busy_with(follower, after, upstream, pending):
+            context.wait_for(busy, follower.job.name)
+            return job.name
+    return None
+
+
+def _busy_with(follower: Subject, after: After, upstream: Subject, pending: Pending) -> str | None:
     """The job that must end first. Only a repeat has to look past an upstream that has ended."""
     context, job, state = follower.context, upstream.job, upstream.state
-    if context.is_unsure(job.name) or unread(follower.state, job, state):
-        return job.name
-    if slot is None:
+    if (slot := _slot_of(upstream, after, pending)) is None:
         return None
     has_ended = job.name in pending.heard or covers(state.succeeded, slot)
     is_alone = len(follower.job.upstreams) == 1 and not pending.is_asked_for

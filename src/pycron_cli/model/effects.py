@@ -12,7 +12,7 @@ from pycron_cli.model.state import JobState, Run
 
 
 class Prepare(Struct, frozen=True, gc=False):
-    """A run is likely to start at `run.due`. Nothing is decided yet."""
+    """A run is likely to start at `run.due`, or soon after. Nothing is decided yet."""
 
     job: Job
     run: Run

@@ -118,6 +118,10 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fiel
         return self.trigger.jobs if isinstance(self.trigger, After) else ()
 
     @property
+    def has_conditions(self) -> bool:
+        return bool(self.only_if or self.wait_for)
+
+    @property
     def runs_on_every_node(self) -> bool:
         """Whether a cluster leaves this job to each node, with no claim in etcd."""
         only_at_start = (self.on_start or self.on_boot) and isinstance(self.trigger, Manual)

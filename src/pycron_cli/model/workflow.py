@@ -1,6 +1,6 @@
 """Questions about a workflow's slots, which the engine and the reports answer alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from pycron_cli.model.job import Job
 from pycron_cli.model.state import Ending, JobState, Stretch
@@ -58,10 +58,9 @@ def feed_name(job: Job, state: JobState) -> str:
     return state.feed_name or job.name
 
 
-def unread(follower: JobState, upstream: Job, state: JobState) -> list[Ending]:
-    if not state.feed:
-        return []
-    seen = dict(follower.marks_seen).get(feed_name(upstream, state), 0.0)
+def unread(marks_seen: Mapping[str, float], upstream: Job, state: JobState) -> list[Ending]:
+    """The upstream's endings past a follower's marks."""
+    seen = marks_seen.get(feed_name(upstream, state), 0.0)
     return [ending for ending in state.feed if ending.mark > seen]
 
 
@@ -96,11 +95,11 @@ def awaited(
         job, state = found
         if is_unsure(name) or has_yet_to_end(job, state, slot):
             return name
-        on_slot = is_slot(job.rhythm, slot)
+        on_slot, marks = is_slot(job.rhythm, slot), dict(state.marks_seen)
         for upstream, its_state in filter(None, map(find, job.upstreams if job.enabled else ())):
             theirs = slot_for(upstream, slot) if on_slot else slot
             if theirs is not None:
-                if any(each.slot == theirs for each in unread(state, upstream, its_state)):
+                if any(each.slot == theirs for each in unread(marks, upstream, its_state)):
                     return name
                 stack.append((upstream.name, theirs))
     return None

@@ -104,7 +104,8 @@ class GateFactory:
         script = "read -r PYCRON_LAST_SUCCESS || exit; "
         if self._descriptor_limit:
             script = f"ulimit -Sn {self._descriptor_limit}; {script}"
-        if invocation.enters_as_user:  # a quoted newline would shift the command's line numbers
+        if invocation.enters_as_user or command.enters_late:
+            # By a variable, as a quoted newline would shift the command's line numbers.
             invocation.env["PYCRON_CWD"] = invocation.cwd
             script += 'cd -- "$PYCRON_CWD" || exit; unset PYCRON_CWD OLDPWD; '
         if command.stdin is None:

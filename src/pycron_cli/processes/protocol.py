@@ -23,6 +23,7 @@ class Command(Struct, frozen=True, omit_defaults=True, gc=False):
     passes_values: bool = False
     secrets: tuple[tuple[str, str], ...] = ()  # each variable's file
     io_priority: str = "normal"
+    enters_late: bool = False  # its folder may be replaced before its gate opens
 
 
 class Terms(Struct, frozen=True, gc=False):

@@ -2,12 +2,14 @@
 
 A gate opens only once the disk holds its attempt, so that not even a power cut can hide a start.
 Where possible it is spawned, saved and flushed shortly before its slot, while the time is free.
+A follower's is only spawned ahead: saved, it would be in doubt for as long as its upstream runs.
 """
 
 import heapq
 import math
 from collections import deque
 from itertools import count
+from operator import attrgetter
 
 from pycron_cli.model.job import Job
 from pycron_cli.model.ledger import Facts
@@ -25,18 +27,25 @@ from pycron_cli.runtime.attempts.ports import Keepers
 LONGEST_LEAD = 2.0  # how long before a slot the engine offers it
 
 _LEAD, _LEAD_PER_JOB = 0.07, 0.002
-_KEPT_FOR = 1.0  # after its slot, while a cluster decides
+_KEPT_FOR = 1.0  # after it is due, while a cluster decides or an upstream runs
+_inherited = attrgetter("trigger", "scheduled", "env", "inputs", "on_slot", "repeats")
 
 
 class Gate:
     """One wanted process."""
 
-    __slots__ = ("attempt", "commit", "job", "keeper", "number", "run")
+    __slots__ = ("attempt", "commit", "is_speculative", "job", "keeper", "number", "run")
 
-    def __init__(self, job: Job, run: Run, number: int, keeper: str) -> None:
+    def __init__(self, job: Job, run: Run, number: int, keeper: str, ahead: bool) -> None:
         self.job, self.run, self.number, self.keeper = job, run, number, keeper
+        # Its upstream is still at work, and may yet make its folder or program.
+        self.is_speculative = ahead and bool(job.upstreams)
         self.attempt: Attempt | None = None  # once it has been spawned
         self.commit = 0  # the one that first saves the attempt
+
+    def suits(self, job: Job, run: Run) -> bool:
+        is_as_foreseen = not self.is_speculative or _inherited(self.run) == _inherited(run)
+        return self.job is job and is_as_foreseen
 
 
 class Gates:
@@ -57,7 +66,8 @@ class Gates:
 
     def offer(self, job: Job, run: Run) -> None:
         # These files are read at each start, and another job may be writing them until then.
-        if self._is_preparing and not (job.env_file or job.secrets):
+        reads_files = job.env_file or job.secrets or (job.user and job.upstreams)
+        if self._is_preparing and not reads_files:
             self._offered[run.id] = (job, run)
             heapq.heappush(self._offer_times, (run.due, run.id))
 
@@ -78,7 +88,7 @@ class Gates:
     def launch(self, job: Job, run: Run, now: float) -> None:
         self._offered.pop(run.id, None)
         gate = self._prepared.get(run.id)
-        if gate and gate.job is job:
+        if gate and gate.suits(job, run):
             del self._prepared[run.id]
             gate.run = run
         else:
@@ -97,14 +107,17 @@ class Gates:
                 max_memory=job.max_memory, secret_files=secret_files_of(job),
                 values_file=child.values_file,
             )  # fmt: skip
-            self.awaited_commit = gate.commit = self._disk.commits + 1
-            self._save(gate, gate.attempt, now)
+            if gate.run.id in self.launched or not gate.is_speculative:
+                self._save(gate, gate.attempt, now)
 
     def failed(self, number: int) -> Gate | None:
         """Returns the gate if its run was launched. One that was only prepared is tried again."""
         gate = self._spawning.get(number)
         was_launched = gate and gate.run.id in self.launched
         self.discard(gate)
+        if gate and was_launched and gate.is_speculative:
+            self.launched[gate.run.id] = self._spawn(gate.job, gate.run, ahead=False)
+            return None
         return gate if was_launched else None
 
     def open_ready(self, commit: float) -> list[Attempt]:
@@ -127,7 +140,7 @@ class Gates:
             self.launched.pop(gate.run.id, None)
             self._spawning.pop(gate.number, None)
             self._keepers.send(gate.keeper, protocol.Discard(gate.number))
-            if gate.attempt:
+            if gate.commit:
                 self._disk.save("attempt", gate.run.id, None)
 
     def stop_preparing(self) -> None:
@@ -145,19 +158,22 @@ class Gates:
 
     def save_all(self) -> None:
         for gate in (*self._prepared.values(), *self.launched.values()):
-            self._disk.save("attempt", gate.run.id, gate.attempt)
+            if gate.commit:
+                self._disk.save("attempt", gate.run.id, gate.attempt)
 
     def _is_still_useful(self, due: float, run_id: str, now: float) -> bool:
         return run_id in self._prepared and -2 * LONGEST_LEAD < now - due < _KEPT_FOR
 
     def _spawn(self, job: Job, run: Run, ahead: bool) -> Gate:
-        gate = Gate(job, run, next(self._numbers), self._keepers.own())
+        gate = Gate(job, run, next(self._numbers), self._keepers.own(), ahead)
         self._spawning[gate.number] = gate
-        request = protocol.Spawn(gate.number, command_of(job, run), terms_of(job, run), ahead)
-        self._keepers.send(gate.keeper, request)
+        command, terms = command_of(job, run, gate.is_speculative), terms_of(job, run)
+        self._keepers.send(gate.keeper, protocol.Spawn(gate.number, command, terms, ahead))
         return gate
 
     def _save(self, gate: Gate, attempt: Attempt, now: float) -> None:
+        if not gate.commit:
+            self.awaited_commit = gate.commit = self._disk.commits + 1
         attempt.run, attempt.prepared = without_secrets(gate.run), gate.run.id in self._prepared
         attempt.started = max(now, gate.run.due)
         attempt.started_monotonic = self._keepers.monotonic()

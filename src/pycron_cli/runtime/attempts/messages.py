@@ -10,7 +10,7 @@ from pycron_cli.processes.protocol import Child, Command, Kept, Terms
 _encode = msgspec.json.Encoder().encode
 
 
-def command_of(job: Job, run: Run) -> Command:
+def command_of(job: Job, run: Run, enters_late: bool = False) -> Command:
     slot = job.slot_text(run.scheduled)
     own = (
         *((f"PYCRON_OUTPUT_{name}", value) for name, value in run.inputs),
@@ -25,7 +25,7 @@ def command_of(job: Job, run: Run) -> Command:
     return Command(
         job.command, job.cwd, (*job.env, *run.env, *own), job.shell, job.env_file,
         job.inherit_env, job.stdin, job.user, job.nice, job.has_followers, job.secrets,
-        job.io_priority,
+        job.io_priority, enters_late,
     )  # fmt: skip
 
 
