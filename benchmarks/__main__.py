@@ -1,26 +1,43 @@
-"""`python -m benchmarks` runs them all, in about 45 minutes. Name some to run only those."""
+"""`python -m benchmarks` runs them all, or those that are named.
+
+With --tiny each runs once at a tiny size, which shows only that it still works.
+"""
 
 import os
 import platform
+import signal
 import sys
+import time
+import traceback
 
-from benchmarks import cluster, commands, endurance, race, web, workflows
+from benchmarks import cluster, commands, endurance, history, race, web, workflows
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
-        *(race.lone, race.minutely, race.burst, race.load, race.drain, race.idle),
-        *(commands.startup, commands.scale, commands.history, commands.simulate, commands.limits),
-        *(workflows.chain, workflows.graph, web.web),
-        *(endurance.interference, endurance.soak),
-        *(cluster.claim, cluster.claim_burst, cluster.failover),
+        *(race.lone, race.burst, workflows.chain, race.load, race.output),
+        *(history.history, cluster.claim_burst, endurance.slow_disk),
+        *(race.idle, history.indexing, cluster.claim, cluster.failover, endurance.interference),
+        *(commands.startup, commands.slots, commands.scale, commands.simulate, commands.limits),
+        web.web,
     )
 }
 
-if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+names = [word for word in sys.argv[1:] if word != "--tiny"] or BENCHMARKS
+if unknown := set(names) - BENCHMARKS.keys():
     sys.exit(f"no benchmark named {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
-print(
-    f"Python {platform.python_version()} on {platform.system()}, {os.cpu_count()} cores", flush=True
-)
-for name in sys.argv[1:] or BENCHMARKS:
-    BENCHMARKS[name]()
+print(f"Python {platform.python_version()} on {platform.system()}, {os.cpu_count()} cores")
+print("Figures are medians over rounds, with the quartiles in brackets.")
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workspaces are cleared
+failed = []
+for name in names:
+    print(f"\n== {name}", flush=True)
+    began = time.monotonic()
+    try:
+        BENCHMARKS[name]()
+    except Exception:
+        traceback.print_exc()
+        failed.append(name)
+    print(f"({name} took {time.monotonic() - began:.0f} s)", flush=True)
+if failed:
+    sys.exit(f"failed: {', '.join(failed)}")

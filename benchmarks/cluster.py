@@ -1,81 +1,99 @@
-"""Three nodes and three etcd members, all on this machine."""
+"""Nodes and etcd members that are all on this machine."""
 
-import json
 import signal
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
+from statistics import median
 
+from benchmarks.frame import percentile, report, sized, take_turns, unzip
+from benchmarks.inputs import logged
+from benchmarks.race import slot_delays
 from benchmarks.tools import (
     PYCRON,
     STAMP,
     environment,
-    percentile,
-    report,
     running,
+    sleep_until,
     stamps,
     until,
     workspace,
 )
 from tests.cluster.etcd import Etcd
 
+SIZES = {"no cluster": 0, "one node, one member": 1, "three nodes, three members": 3}
+
+
+def node_environment(folder, name):
+    return environment(folder / name) | {"PYCRON_NODE": name}
+
 
 @contextmanager
-def three_nodes(jobs):
-    with workspace() as folder, Etcd(folder, 3) as etcd, ExitStack() as stack:
-        (folder / "jobs.toml").write_text(f"{jobs}\n[cluster]\netcd = {etcd.urls}\n")
-        envs = [environment(folder / name) | {"PYCRON_NODE": name} for name in "abc"]
-        yield (
-            folder,
-            etcd,
-            [stack.enter_context(running([PYCRON, "run"], folder, env=env)) for env in envs],
-        )
+def nodes(folder, size, jobs):
+    """That many schedulers and members, named a, b and c. With 0, one scheduler and no cluster."""
+    with Etcd(folder, size) as etcd, ExitStack() as stack:
+        table = f"[cluster]\netcd = {etcd.urls}\n" if size else ""
+        (folder / "jobs.toml").write_text(jobs + table)
+        yield [
+            stack.enter_context(
+                running([PYCRON, "run"], folder, env=node_environment(folder, name))
+            )
+            for name in "abc"[: size or 1]
+        ]
 
 
-def each_second(keys=""):
-    return f'[jobs.a]\nevery = "1s"\ncommand = "{STAMP}"\n{keys}'
+def stamping_jobs(count, period):
+    return "".join(f'[jobs.j{n}]\nevery = "{period}s"\ncommand = "{STAMP}"\n' for n in range(count))
 
 
 def claim():
-    delays = {}
-    for name, keys in (("claimed", ""), ("node scope", 'scope = "node"')):
-        with three_nodes(each_second(keys)) as (folder, _, _):
-            time.sleep(35)
-            delays[name] = percentile([stamp % 1 * 1000 for stamp in stamps(folder)[5:]], 0.5)
-    report("Start delay in a cluster, p50", delays, "ms", 2)
+    def measure(size):
+        with workspace() as folder, nodes(folder, size, stamping_jobs(1, 1)):
+            slots = slot_delays(folder, 1, 1, sized(6, 1))[sized(1, 0) :]
+        return median(delay for (delay,) in slots)
+
+    report("Start delay of a lone job, p50", take_turns(SIZES, measure, 2), "ms", ["no cluster"])
 
 
 def claim_burst():
-    """A run's `delay` ends as its claim is accepted. Jobs that work take the cores from etcd."""
+    """The record's `delay` ends when the scheduler lets the job go, with its claim accepted."""
+    count, period, warm_up, slots = sized((1000, 4, 1, 2), (5, 1, 0, 1))
 
-    def last_delays(folder):
-        logs = (log for node in "abc" for log in (folder / node / "state").glob("runs*.jsonl"))
-        delays = defaultdict(list)
-        for record in (json.loads(line) for log in logs for line in log.read_text().splitlines()):
-            if record["event"] == "finish":
-                delays[record["scheduled"]].append(record["delay"] * 1000)
-        assert all(len(delays[slot]) == 1000 for slot in sorted(delays)[-7:])
-        return [max(delays[slot]) for slot in sorted(delays)[-7:]]
+    def measure(size):
+        with workspace() as folder, nodes(folder, size, stamping_jobs(count, period)):
+            started = slot_delays(folder, period, count, warm_up + slots)[warm_up:]
+            claimed = until(lambda: _recorded_delays(folder, count)[warm_up:])
+        return median(percentile(each, 0.99) for each in started), median(map(max, claimed))
 
-    for label, command in (("true", "true"), ("date", STAMP)):
-        jobs = "".join(f'[jobs.j{n}]\nevery = "5s"\ncommand = "{command}"\n' for n in range(1000))
-        with three_nodes(jobs) as (folder, _, _):
-            time.sleep(45 + (3 - time.time()) % 5)
-            lasts = last_delays(folder)
-        figures = {"median": percentile(lasts, 0.5), "worst": max(lasts)}
-        report(f"1,000 jobs of `{label}` due together, until the last is claimed", figures, "ms", 0)
+    started, claimed = unzip(take_turns(SIZES, measure, 3))
+    report(f"{count:,} jobs due together, p99 delay", started, "ms", ["no cluster"])
+    report("The same, until the last is claimed and let go", claimed, "ms", ["no cluster"])
+
+
+def _recorded_delays(folder, count):
+    delays = defaultdict(list)
+    for record in (record for node in "abc" for record in logged(folder / node, "finish")):
+        delays[record["scheduled"]].append(record["delay"] * 1000)
+    return [delays[slot] for slot in sorted(delays) if len(delays[slot]) == count]
 
 
 def failover():
-    worst = {}
-    for name, number in (("killed", signal.SIGKILL), ("frozen", signal.SIGSTOP)):
-        with three_nodes(each_second()) as (folder, _, nodes):
-            until(lambda folder=folder: len(stamps(folder)) >= 3)
-            time.sleep((0.6 - time.time()) % 1)
-            nodes[0].send_signal(number)
-            lost = time.time()
-            time.sleep(25)
-            later = [stamp for stamp in stamps(folder) if stamp > lost]
-            assert [int(stamp) for stamp in later] == [int(lost) + 1 + n for n in range(25)]
-            worst[name] = max(stamp % 1 for stamp in later) * 1000
-    report("Worst start delay of the 25 slots after a node is", worst, "ms", 0)
+    """The slots outlast the lost node's lease."""
+    slots = sized(12, 1)
+
+    def measure(number):
+        with workspace() as folder, nodes(folder, 3, stamping_jobs(1, 1)) as schedulers:
+            slot_delays(folder, 1, 1, sized(2, 1))
+            sleep_until(0.6, 1)
+            schedulers[0].send_signal(number)
+            first = int(time.time()) + 1
+            until(lambda: stamps(folder)[-1] >= first + slots)
+            later = [stamp for stamp in stamps(folder) if stamp >= first]
+        return max(stamp - slot for slot, stamp in enumerate(later, first)) * 1000
+
+    signals = sized(
+        {"killed": signal.SIGKILL, "frozen": signal.SIGSTOP}, {"killed": signal.SIGKILL}
+    )
+    report(
+        f"Worst delay of the {slots} slots after a node is", take_turns(signals, measure, 1), "ms"
+    )

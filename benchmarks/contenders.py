@@ -10,25 +10,25 @@ import subprocess
 import sys
 from functools import cache
 
-from benchmarks.tools import PEERS, PYCRON
+from benchmarks.inputs import jobfile
+from benchmarks.tools import PROGRAMS, PYCRON
 
-_ENVIRONMENT = PEERS.parents[1] / ".venv-peers"
+_ENVIRONMENT = PROGRAMS.parents[1] / ".venv-peers"
 
 
 @cache
 def peer_program(name):
     if not (_ENVIRONMENT / "bin/cronstable").exists():
         subprocess.run([sys.executable, "-m", "venv", _ENVIRONMENT], check=True)
-        install = [_ENVIRONMENT / "bin/pip", "install", "--quiet", "-r", PEERS / "requirements.txt"]
+        install = [
+            _ENVIRONMENT / "bin/pip",
+            "install",
+            "--quiet",
+            "-r",
+            PROGRAMS / "requirements.txt",
+        ]
         subprocess.run(install, check=True)
     return _ENVIRONMENT / "bin" / name
-
-
-def jobfile(jobs):
-    return "".join(
-        f'[jobs.j{n}]\nschedule = "{" ".join(fields)} *"\ncommand = {json.dumps(command)}\n'
-        for n, (fields, command) in enumerate(jobs)
-    )
 
 
 def pycron(folder, jobs):
@@ -54,7 +54,7 @@ def baseline(folder, jobs):
 
 def apscheduler(folder, jobs):
     (folder / "jobs.json").write_text(json.dumps(jobs))
-    return [peer_program("python"), PEERS / "with_apscheduler.py", "jobs.json"]
+    return [peer_program("python"), PROGRAMS / "with_apscheduler.py", "jobs.json"]
 
 
 def cronstable(folder, jobs):
@@ -75,12 +75,12 @@ def supercronic(folder, jobs):
 
 def floor(folder, jobs):
     (folder / "jobs.json").write_text(json.dumps(jobs))
-    return [sys.executable, PEERS / "bare_loop.py", "jobs.json"]
+    return [sys.executable, PROGRAMS / "bare_loop.py", "jobs.json"]
 
 
-def gated_floor(folder, jobs):
-    return [*floor(folder, jobs), "--gated"]
-
-
-SCHEDULERS = [pycron, apscheduler, cronstable] + [supercronic] * bool(shutil.which("supercronic"))
-SCHEDULERS += [baseline] * bool(os.environ.get("BASELINE"))
+PEERS = {"APScheduler": apscheduler, "cronstable": cronstable}
+if shutil.which("supercronic"):
+    PEERS["supercronic"] = supercronic
+SCHEDULERS = {"pycron": pycron} | PEERS
+if os.environ.get("BASELINE"):
+    SCHEDULERS["baseline"] = baseline

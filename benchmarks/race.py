@@ -1,25 +1,29 @@
 """pycron against the other schedulers, with its state and run log on as by default."""
 
 import time
+from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from statistics import median
 
-from benchmarks.contenders import SCHEDULERS, apscheduler, floor, gated_floor, pycron
+from benchmarks.contenders import PEERS, SCHEDULERS, floor, pycron
+from benchmarks.frame import above, percentile, report, sized, take_turns, unzip
+from benchmarks.inputs import idle_jobs
 from benchmarks.tools import (
+    PYCRON,
     STAMP,
     cpu_seconds,
-    distinct_schedules,
-    medians,
-    own_processes,
-    percentile,
-    report,
+    proc_field,
+    reaped_cpu_seconds,
     resident_megabytes,
     running,
+    sleep_until,
     stamps,
-    status_field,
+    summed,
     until,
     workspace,
-)  # fmt: skip
+)
 
 LOG_LINES = {
     "plain": "x" * 79,
@@ -29,119 +33,109 @@ LOG_LINES = {
 
 
 def every(seconds):
-    return (seconds, "*", "*", "*", "*")
+    return (f"*/{seconds}", "*", "*", "*", "*")
+
+
+def slot_delays(folder, period, size, slots):
+    """Waits for that many slots of `size` stamps each, and gives each one's delays in ms.
+
+    It looks only late in a period, when the cores are free.
+    """
+
+    def whole_slots():
+        delays = defaultdict(list)
+        for stamp in stamps(folder):
+            delays[stamp // period].append(stamp % period * 1000)
+        whole = [each for each in delays.values() if len(each) == size]
+        return len(whole) >= slots and whole[:slots]
+
+    return until(whole_slots, pause=lambda: sleep_until(period * 0.45, period))
 
 
 def lone():
-    """In short turns, so that a slow spell of the machine falls on all alike."""
-    delays = {contender.__name__: [] for contender in [*SCHEDULERS, floor]}
-    for contender in [*SCHEDULERS, floor] * 4:
-        with workspace() as folder, running(contender(folder, [(every("*"), STAMP)]), folder):
-            until(lambda folder=folder: len(stamps(folder)) >= 2)
-            time.sleep(8)
-            delays[contender.__name__] += [stamp % 1 * 1000 for stamp in stamps(folder)[2:]]
-    report("Start delay of a lone job each second, p50", medians(delays), "ms", 2)
+    def measure(contender):
+        with workspace() as folder, running(contender(folder, [(every(1), STAMP)]), folder):
+            slots = slot_delays(folder, 1, 1, sized(6, 1))[sized(1, 0) :]
+        return median(delay for (delay,) in slots)
+
+    delays = take_turns(SCHEDULERS | {"floor": floor}, measure, 5)
+    report("Start delay of a lone job each second, p50", delays, "ms", PEERS)
+    report("The same above the floor", above("floor", delays), "ms", PEERS)
 
 
-def minutely():
-    """All at once, each on a second of its own."""
-    with ExitStack() as stack:
-        folders = {}
-        for index, contender in enumerate([*SCHEDULERS, floor]):
-            folders[contender.__name__] = folder = stack.enter_context(workspace())
-            stack.enter_context(
-                running(contender(folder, [(every(str(index * 10)), STAMP)]), folder)
-            )
-        time.sleep(9 * 60 + 5)
-        delays = {
-            name: percentile([s % 10 * 1000 for s in stamps(each)], 0.5)
-            for name, each in folders.items()
-        }
-    report("Start delay of a lone job each minute, p50", delays, "ms", 2)
+def burst():
+    size, period, warm_up, slots = sized((500, 3, 1, 2), (5, 1, 0, 1))
 
+    def measure(contender):
+        jobs = [(every(period), STAMP)] * size
+        with workspace() as folder, running(contender(folder, jobs), folder) as process:
+            slot_delays(folder, period, size, 1)
+            before = cpu_seconds(process.pid)
+            delays = slot_delays(folder, period, size, warm_up + slots)[warm_up:]
+            cpu = cpu_seconds(process.pid) - before
+        return median(percentile(each, 0.99) for each in delays), cpu / size / slots * 1000
 
-def burst(size=500, bursts=2):
-    """In turns, like `lone`."""
-    contenders = [*SCHEDULERS, floor, gated_floor]
-    delays, costs = ({each.__name__: [] for each in contenders} for _ in range(2))
-    for contender in contenders * 3:
-        with (
-            workspace() as folder,
-            running(contender(folder, [(every("*/3"), STAMP)] * size), folder) as process,
-        ):
-            until(lambda folder=folder: len(stamps(folder)) >= size)
-            time.sleep((1.3 - time.time()) % 3)
-            before, cpu = len(stamps(folder)), cpu_seconds(process.pid)
-            time.sleep(3 * bursts)
-            cpu = cpu_seconds(process.pid) - cpu
-            late = [stamp % 3 * 1000 for stamp in stamps(folder)[before:]]
-        assert len(late) == size * bursts, (contender, len(late))
-        tails = [percentile(late[n * size : (n + 1) * size], 0.99) for n in range(bursts)]
-        delays[contender.__name__] += tails
-        costs[contender.__name__].append(cpu / len(late) * 1000)
-    report(f"{size} jobs due at once, p99 delay", medians(delays), "ms", 0)
-    report("Scheduler CPU per run in that burst", medians(costs), "ms", 3)
+    delays, costs = unzip(take_turns(SCHEDULERS | {"floor": floor}, measure, 3))
+    report(f"{size} jobs due at once, p99 delay", delays, "ms", PEERS)
+    report("The same above the floor", above("floor", delays), "ms", PEERS)
+    report("The scheduler's CPU for each run of that burst", costs, "ms", PEERS)
 
 
 def load():
-    for count in (10, 10_000):
-        cpu, memory = {}, {}
-        jobs = [
-            (every("*/10"), STAMP),
-            *((fields, f"echo {n}") for n, fields in enumerate(distinct_schedules(count - 1))),
-        ]
-        for contender in SCHEDULERS:
-            with workspace() as folder, running(contender(folder, jobs), folder) as process:
-                until(lambda folder=folder: stamps(folder))
-                cpu[contender.__name__] = cpu_seconds(process.pid)
-                time.sleep(15)
-                memory[contender.__name__] = resident_megabytes(process.pid)
-        report(f"CPU to load {count:,} distinct schedules and run one job", cpu, "s", 2)
-        report(f"Memory with {count:,} jobs", memory, "MB")
+    def measure(jobs, contender):
+        with workspace() as folder:
+            command, before = contender(folder, jobs), reaped_cpu_seconds()
+            with running(command, folder) as process:
+                slot_delays(folder, 1, 1, sized(4, 1))  # which outlasts pycron's first sweep
+                memory = resident_megabytes(process.pid)
+        return reaped_cpu_seconds() - before, memory
+
+    for count in sized((10, 10_000), (10,)):
+        jobs = [(every(1), STAMP), *idle_jobs(count - 1)]
+        cpu, memory = unzip(take_turns(SCHEDULERS, partial(measure, jobs), 3))
+        report(f"CPU of every process, to load {count:,} jobs and run one", cpu, "s", PEERS)
+        report(f"Memory with {count:,} jobs", memory, "MB", PEERS)
 
 
-def quiet(folder, jobs):
-    return [*pycron(folder, jobs), "--quiet"]
+def daemon(folder, jobs):
+    pycron(folder, jobs)
+    return [PYCRON, "start"]
 
 
-def drain():
-    """pycron writes its output files. All but `quiet` also pass each line on to their stdout."""
+def output():
+    """pycron writes its output files. All but its daemon also pass each line on to their stdout."""
+    megabytes, runs = sized((100, 3), (1, 1))
+
+    def measure(line, contender):
+        # A directory keeps a peer's slow run from overlapping its next.
+        flood = f"{STAMP}; yes '{line}' | head -c {megabytes}000000; {STAMP}"
+        command = f"mkdir busy || exit 0; {flood}; rmdir busy"
+        with workspace() as folder, running(contender(folder, [(every(1), command)]), folder):
+            until(lambda: len(stamps(folder)) >= 2 * runs, pause=lambda: sleep_until(0.9, 1))
+            times = stamps(folder)
+        return median(megabytes / (times[2 * n + 1] - times[2 * n]) for n in range(runs))
+
+    contenders = {"pycron's daemon": daemon} | SCHEDULERS
+    del contenders["APScheduler"]  # it leaves a job's output alone
     for kind, line in LOG_LINES.items():
-        command = f"{STAMP}; yes '{line}' | head -c 100000000; {STAMP}"
-        contenders = [quiet, *(each for each in SCHEDULERS if each is not apscheduler)]
-        speeds = {each.__name__: drain_speed(each, command) for each in contenders}
-        report(f"Draining 100 MB of {kind} output", speeds, "MB/s", 0)
-
-
-def drain_speed(contender, command):
-    with workspace() as folder, running(contender(folder, [(every("*/3"), command)]), folder):
-        times = until(lambda: len(found := stamps(folder)) >= 10 and found)
-    spans = zip(times[:10:2], times[1:10:2], strict=True)
-    return percentile([100 / (ended - began) for began, ended in spans], 0.5)
+        rates = take_turns(contenders, partial(measure, line), 3)
+        report(f"Showing {megabytes} MB of {kind} output", rates, "MB/s", PEERS, best=max)
 
 
 def idle():
-    def wake_ups(pid):
-        tasks = (
-            task for each in own_processes(pid) for task in Path(f"/proc/{each}/task").iterdir()
-        )
-        threads = (task.relative_to("/proc") for task in tasks)
-        return sum(status_field(thread, "voluntary_ctxt_switches") for thread in threads)
+    """All at once, as they only wait."""
 
-    jobs = [(fields, "true") for fields in distinct_schedules(10)]
+    def wake_ups(pid):
+        threads = Path(f"/proc/{pid}/task").glob("*/status")
+        return sum(proc_field(thread, "voluntary_ctxt_switches") for thread in threads)
+
     with ExitStack() as stack:
-        pids = {}
-        for contender in SCHEDULERS:
+        pids, seconds = {}, sized(30, 0.1)
+        for name, contender in SCHEDULERS.items():
             folder = stack.enter_context(workspace())
-            pids[contender.__name__] = stack.enter_context(
-                running(contender(folder, jobs), folder)
-            ).pid
-        time.sleep(10)
-        before = {name: wake_ups(pid) for name, pid in pids.items()}
-        time.sleep(60)
-        report(
-            "Idle",
-            {name: wake_ups(pid) - before[name] for name, pid in pids.items()},
-            "wake-ups a minute",
-            0,
-        )
+            pids[name] = stack.enter_context(running(contender(folder, idle_jobs(10)), folder)).pid
+        time.sleep(sized(6, 0.5))
+        before = {name: summed(wake_ups, pid) for name, pid in pids.items()}
+        time.sleep(seconds)
+        counts = {name: summed(wake_ups, pid) - before[name] for name, pid in pids.items()}
+    report("Idle", {name: [n * 60 / seconds] for name, n in counts.items()}, "wake-ups a minute")

@@ -1,7 +1,9 @@
-"""Measuring processes, on Linux."""
+"""Starting and measuring processes, on Linux."""
 
+import ctypes
 import os
-import random
+import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,14 +12,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PYCRON = str(Path(sys.executable).with_name("pycron"))
-PEERS = Path(__file__).with_name("peers")
+PROGRAMS = Path(__file__).with_name("programs")
 STAMP = "date +%s.%N >> stamps"  # the job itself says when it started
+
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 @contextmanager
 def workspace():
+    """A folder. What is started inside the block ends with it, daemons and orphans too."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    earlier = set(children(os.getpid()))
     with tempfile.TemporaryDirectory(prefix="pycron-bench-") as path:
-        yield Path(path)
+        try:
+            yield Path(path)
+        finally:
+            while strays := set(children(os.getpid())) - earlier:
+                for pid in strays:
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
 
 
 def environment(folder):
@@ -36,96 +49,86 @@ def running(command, folder, **options):
             process.kill()
 
 
-def timed(command, folder, repeats=1, **options):
-    """The median wall time."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        with running(command, folder, **options) as process:
-            status = process.wait()
-        times.append(time.perf_counter() - began)
-        assert status in (0, 3), (command, status)
-    return percentile(times, 0.5)
+def timed(command, folder, **options):
+    """The wall time in seconds. Status 3 only says that no scheduler is running."""
+    began = time.perf_counter()
+    with running(command, folder, stderr=subprocess.PIPE, **options) as process:
+        errors = process.communicate()[1]
+    assert process.returncode in (0, 3), (command, process.returncode, errors[-500:])
+    return time.perf_counter() - began
 
 
-def peak_megabytes(command, folder):
-    with running(command, folder) as process:
-        peak = 0
-        while process.poll() is None:
-            with suppress(OSError, StopIteration):
-                peak = status_field(process.pid, "VmHWM") / 1000
-            time.sleep(0.01)
-    return peak
+def pycron_ms(folder, words, **options):
+    return timed([PYCRON, *words.split()], folder, **options) * 1000
 
 
-def own_processes(pid):
-    """A scheduler and its keeper, and not its jobs."""
-    keepers = []
-    for child in children(pid):
-        with suppress(OSError):
-            if b"pycron_cli.processes" in Path(f"/proc/{child}/cmdline").read_bytes():
-                keepers.append(child)
-    return [pid, *keepers]
-
-
-def cpu_seconds(pid):
-    return sum(time.clock_gettime(~each << 3 | 2) for each in own_processes(pid))
-
-
-def status_field(pid, name):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
+def compiled(source, folder, *flags):
+    """Builds one of the C files in programs/."""
+    subprocess.run(
+        ["gcc", "-O2", PROGRAMS / f"{source}.c", "-o", folder / source, *flags], check=True
+    )
+    return folder / source
 
 
 def children(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for task in tasks for child in task.read_text().split()]
+    found = []
+    with suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                found += map(int, (task / "children").read_text().split())
+    return found
+
+
+def own_processes(pid):
+    """A scheduler and all its descendants but the jobs, which are known by their variables."""
+    with suppress(OSError):
+        if (variables := Path(f"/proc/{pid}/environ").read_bytes()) and (
+            b"PYCRON_JOB=" not in variables
+        ):
+            return [pid, *(each for child in children(pid) for each in own_processes(child))]
+    return []
+
+
+def summed(measure, pid):
+    """Over a scheduler's own processes, of which a helper may end meanwhile."""
+    total = 0
+    for each in own_processes(pid):
+        with suppress(OSError):
+            total += measure(each)
+    return total
+
+
+def cpu_seconds(pid):
+    return summed(lambda each: time.clock_gettime(~each << 3 | 2), pid)
+
+
+def reaped_cpu_seconds():
+    """Of every process that has ended, so of all that a workspace held once it has closed."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def proc_field(path, name):
+    return int(Path("/proc", path).read_text().partition(f"\n{name}:")[2].split()[0])
 
 
 def resident_megabytes(pid):
     """The proportional set size, which counts once what the processes share."""
-    rollups = (Path(f"/proc/{each}/smaps_rollup").read_text() for each in own_processes(pid))
-    return sum(int(text.partition("\nPss:")[2].split()[0]) for text in rollups) / 1000
+    return summed(lambda each: proc_field(f"{each}/smaps_rollup", "Pss"), pid) * 1.024 / 1000
 
 
-def stamps(folder, name="stamps"):
-    path = folder / name
+def stamps(folder):
+    path = folder / "stamps"
     return list(map(float, path.read_text().split())) if path.exists() else []
 
 
-def until(condition, timeout=300):
+def until(condition, timeout=90, pause=lambda: time.sleep(0.05)):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+        assert time.monotonic() < deadline, "it took too long"
+        pause()
     return value
 
 
-def percentile(values, share):
-    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
-
-
-def medians(samples):
-    return {name: percentile(values, 0.5) for name, values in samples.items()}
-
-
-def distinct_schedules(count):
-    """Five fields, seconds first, in a month half a year away so that none falls due."""
-    rng, month = random.Random(count), (time.gmtime().tm_mon + 5) % 12 + 1
-    found = set()
-    while len(found) < count:
-        minute = rng.choice(
-            [
-                str(rng.randrange(60)),
-                f"{rng.randrange(30)},{rng.randrange(30, 60)}",
-                f"*/{rng.choice([5, 15, 20])}",
-            ]
-        )
-        hour = rng.choice([str(rng.randrange(24)), f"{rng.randrange(12)}-{rng.randrange(12, 24)}"])
-        found.add(("0", minute, hour, str(rng.randint(1, 28)), str(month)))
-    return sorted(found)
-
-
-def report(title, figures, unit, digits=1):
-    listed = ", ".join(f"{name} {value:,.{digits}f}" for name, value in figures.items())
-    print(f"{title} ({unit}): {listed}", flush=True)
+def sleep_until(phase, period):
+    time.sleep((phase - time.time()) % period)

@@ -8,18 +8,15 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.commands import write_history, write_jobs
+from benchmarks.frame import percentile, report, sized
+from benchmarks.inputs import write_history, write_jobs
 from benchmarks.tools import (
     PYCRON,
     cpu_seconds,
-    percentile,
-    report,
     running,
-    timed,
     until,
     workspace,
 )
-from pycron_cli.system.programs import own_program
 
 _LOUD = r"yes \"$(printf '\\033[32mok\\033[0m a line of a build log')\" | head -c 10000000"
 _MORE_JOBS = f"""
@@ -41,13 +38,13 @@ new PerformanceObserver((list) => {
 """
 
 
-def web(jobs=10_000, records=3_016_000, seconds=20):
+def web():
+    jobs, records, seconds = sized((10_000, 3_016_000, 10), (5, 27_000, 0.5))
     with workspace() as folder:
         write_jobs(folder, jobs)
         with open(folder / "jobs.toml", "a") as file:
             file.write(_MORE_JOBS)
         write_history(folder, records, jobs)
-        timed(own_program("store.indexer", folder / "state"), folder)
         with (
             running([PYCRON, "run", "--quiet"], folder) as scheduler,
             _browser(folder) as (browser, url),
@@ -89,14 +86,13 @@ def _finishes(folder, job):
 
 def _page_times(browser, url, pages, title):
     page, times = browser.new_page(), {name: [] for name in pages}
-    for _ in range(3):  # a round outlasts the answers that the server keeps
+    for _ in range(sized(3, 1)):  # a round outlasts the answers that the server keeps
         for name, (path, selector) in pages.items():
             page.goto(url + path, wait_until="commit")
             shown = f"() => document.querySelector('{selector}') && performance.now()"
             times[name].append(page.wait_for_function(shown).json_value())
     page.close()
-    report(f"Pages, {title}", {n: percentile(t, 0.5) for n, t in times.items()}, "ms, median", 0)
-    report(f"Pages, {title}", {n: max(t) for n, t in times.items()}, "ms, worst", 0)
+    report(f"Pages, {title}", times, "ms")
 
 
 def _large_output(browser, address):
@@ -111,9 +107,8 @@ def _large_output(browser, address):
     page.wait_for_selector(".row.current")
     report(
         "10 MB of coloured output",
-        {"loaded": loaded, "longest task": page.evaluate("longest")},
+        {"loaded": [loaded], "longest task": [page.evaluate("longest")]},
         "ms",
-        0,
     )
     page.close()
 
@@ -123,18 +118,18 @@ def _start_delay(browser, url, pages, folder, pid, seconds):
         before = len(_finishes(folder, "probe"))
         used = cpu_seconds(pid)
         time.sleep(seconds)
+        until(lambda: _finishes(folder, "probe")[before:])
         busy = (cpu_seconds(pid) - used) / seconds
         delays = [each["delay"] * 1000 for each in _finishes(folder, "probe")[before:]]
         shares = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
         report(
             f"{title}, the scheduler using {busy:.1%} of a core",
-            {name: percentile(delays, share) for name, share in shares.items()},
+            {name: [percentile(delays, share)] for name, share in shares.items()},
             "ms",
-            2,
         )
 
     measure("Start delay with no page open")
-    for index in range(20):
+    for index in range(sized(20, 1)):
         path, selector = pages[index % len(pages)]
         page = browser.new_page()
         page.goto(url + path)

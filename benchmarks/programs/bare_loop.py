@@ -1,0 +1,46 @@
+"""The floor: shells that are spawned ahead and released by a loop that keeps no record.
+
+Only the jobs' own work is left. With --chain, each is released when the one before it has exited.
+"""
+
+import json
+import os
+import sys
+import time
+
+with open(sys.argv[1]) as file:
+    jobs = json.load(file)
+period = int(jobs[0][0][0][2:] or 1)
+environment = dict(os.environb)
+
+
+def spawn(command, gate):
+    argv, stdin = ["sh", "-c", f"read _; {command}"], [(os.POSIX_SPAWN_DUP2, gate, 0)]
+    return os.posix_spawn("/bin/sh", argv, environment, file_actions=stdin, setsid=True)
+
+
+def wait_for_slot():
+    """It spins for the last moment, so that no timer can be more prompt."""
+    slot = (time.time() // period + 1) * period
+    time.sleep(max(slot - time.time() - 0.002, 0))
+    while time.time() < slot:
+        pass
+
+
+def release(groups):
+    """The commands of a group share a pipe, so one call releases them all."""
+    held = []
+    for commands in groups:
+        gate, latch = os.pipe()
+        held.append((latch, [spawn(command, gate) for command in commands]))
+        os.close(gate)
+    wait_for_slot()
+    for latch, pids in held:
+        os.close(latch)
+        for pid in pids:
+            os.waitpid(pid, 0)
+
+
+commands = [command for _, command in jobs]
+while True:
+    release([[each] for each in commands] if "--chain" in sys.argv else [commands])
