@@ -6,9 +6,11 @@ import pytest
 
 from pycron_cli.jobfile.load import load
 from pycron_cli.model.config import Source
+from pycron_cli.model.control import JobView
 from pycron_cli.model.records import Finish, Skip, Start, encode_lines, instant_of
 from pycron_cli.model.state import Backfill, Hold, JobState, Run
 from pycron_cli.reports.forecast import forecast
+from pycron_cli.reports.lanes import Lanes
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.history import History
 from tests.support.records import finish
@@ -92,3 +94,16 @@ def test_a_later_span_has_bookings_and_pauses_and_has_missed_nothing(tmp_path):
     week = 7 * 1440
     assert minutes(found, Skip) == [week + 20]
     assert minutes(found, Start) == [week + minute for minute in (1, 30, 40, 60)]
+
+
+def test_each_simulated_run_is_drawn_from_its_own_start(tmp_path):
+    """Jobs that are simulated apart give their runs the same numbers."""
+    jobs = """[jobs]
+    a = { schedule = "20 * * * *", command = "x" }
+    b = { schedule = "30 * * * *", command = "x" }"""
+    going = Run("going", "manual", NOON - 900, NOON - 900, "running", started=NOON - 900)
+    views = [JobView(name, "", "", True, None, JobState()) for name in "ab"]
+    lanes = Lanes(views, NOON, NOON + 3600, NOON + 60)
+    lanes.add_future(next_hour(tmp_path, jobs, a=JobState(runs=(going,))))
+    starts = {name: [mark.start - NOON for mark in lanes.marks(name)] for name in "ab"}
+    assert starts == {"a": [60, 1200], "b": [1800]}

@@ -97,12 +97,12 @@ class Lanes:
 
     def add_future(self, forecast: Forecast) -> None:
         self.known_until = forecast.known_until
-        going: dict[str, Start] = {}
+        going: dict[tuple[str, str | None], Start] = {}  # each simulation numbers its runs from 1
         for record in forecast.records:
             if isinstance(record, Start):
-                going[record.run] = record
+                going[record.job, record.run] = record
             elif isinstance(record, Finish | Skip):
-                start = going.pop(record.run or "", None)
+                start = going.pop((record.job, record.run), None)
                 if isinstance(record, Finish) and record.started and not start:
                     self._add_rest(record)
                 else:
