@@ -22,6 +22,7 @@ def is_obeyed(character):
         (b"\x1b[1;31mred\x1b[0m\r\n", "red\n"),
         (b"a\x1b]0;title\x07b\x1b]8;;link\x1b\\c\x1b(Bd\x1b", "abcd"),
         (b"\xc2\x00\x9b", "\ufffd\ufffd"),  # dropping the NUL must not join a C1 control
+        (b"".join(b"\x1b[38;5;%dmx" % code for code in range(20)), "x" * 20),
         (b"caf\xe9", "caf\ufffd"),
     ],
 )

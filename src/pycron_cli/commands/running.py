@@ -198,7 +198,7 @@ def request_reload(folder: StateFolder, dry_run: bool = False, json: bool = Fals
         say((f"! {sentence}", "yellow"))
     counts = f"{len(found.added)} added, {len(found.changed)} changed, {len(found.removed)} removed"
     settings = "; settings changed" if found.settings_changed else ""
-    return say(f"{'A reload would leave' if dry_run else 'Reloaded:'} {counts}{settings}.")
+    return say(f"{'With a reload:' if dry_run else 'Reloaded:'} {counts}{settings}.")
 
 
 def _source_after_restart(old: Source, location: Location) -> Source:

@@ -86,7 +86,7 @@ def _advise_on_notifiers(reading: Reading) -> None:
 
 def _on_timing(job: Job, now: float) -> Iterator[Advice]:
     timetable = job.timetable
-    if timetable is None and job.when == "manual":
+    if timetable is None and job.when == "manual" and not job.has_followers:
         yield "", "has no trigger, so it runs only by `pycron trigger`", "add schedule or every"
     if timetable is None:
         return

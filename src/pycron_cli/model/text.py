@@ -14,6 +14,8 @@ _UNSAFE_SEQUENCES = {
     0xC2: re.compile(rb"\xc2[\x80-\x9f]"),  # C1 controls
     0xE2: re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])"),  # bidirectional overrides
 }
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+_USUAL_COLOURS = 8
 _CONTROLS = bytes(code for code in (*range(0x20), 0x7F) if code not in b"\t\n")
 
 
@@ -26,10 +28,20 @@ def printable_bytes(data: bytes) -> bytes:
     """The same for a job's output, which need not be valid UTF-8."""
     if not data.isascii() and "\ufffd" in (mended := data.decode(errors="replace")):
         data = mended.encode()
+    data = _with_colours_blanked(data) if 0x1B in data else data
     for first, sequence in _UNSAFE_SEQUENCES.items():
         if first in data:
             data = sequence.sub(b"", data)
     return data.translate(None, _CONTROLS) if any(map(data.__contains__, _CONTROLS)) else data
+
+
+def _with_colours_blanked(data: bytes) -> bytes:
+    """A log repeats a few codes, and `replace` overwrites them in half the time of a pattern."""
+    for _ in range(_USUAL_COLOURS):
+        if not (colour := _COLOUR.search(data)):
+            break
+        data = data.replace(colour[0], bytes(len(colour[0])))
+    return data
 
 
 def one_line(text: str) -> str:

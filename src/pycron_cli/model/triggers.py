@@ -30,9 +30,10 @@ class After(Struct, frozen=True, gc=False, tag=True):
 
     @property
     def text(self) -> str:
-        ending = {"after_success": "", "after_failure": " fails", "after_done": " done"}
-        joint = " or " if self.kind == "after_failure" else ", "
-        return f"after {joint.join(self.jobs)}{ending[self.kind]}"
+        if self.kind == "after_failure":
+            return f"if {' or '.join(self.jobs)} fails"
+        verb = " ends" if len(self.jobs) == 1 else " end"
+        return f"after {', '.join(self.jobs)}{verb if self.kind == 'after_done' else ''}"
 
 
 class Manual(Struct, frozen=True, gc=False, tag=True):
