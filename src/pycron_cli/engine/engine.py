@@ -243,7 +243,10 @@ class Engine:
         if not is_an_end and (entry.wake <= now or entry.aimed_from is None or entry.shared):
             self._agenda.advance(entry, now)  # what fell due before the event comes first
         refusal = apply(entry, event, now)
-        answers = [Answer(submitted.ticket, refusal)] if isinstance(submitted, Requested) else []
+        answers = []
+        if isinstance(submitted, Requested):
+            run = entry.state.find(event.run) if isinstance(event, events.Triggered) else None
+            answers.append(Answer(submitted.ticket, refusal, run.scheduled if run else None))
         if refusal:
             self._context.effects += answers
         else:

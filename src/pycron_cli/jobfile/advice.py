@@ -56,9 +56,10 @@ def advise(reading: Reading, now: float, most: float = math.inf, portable: bool 
         cause = f'the folder of "{pattern}" is not there, so it adds no jobs'
         main.warning(("settings", "include"), cause, "create or mount it")
     broken = {error.key.split(".")[1] for error in errors if error.key.startswith("jobs.")}
+    own_path = os.environ.get("PATH", CRON_PATH)
     for job in config.jobs:
         if most > 0 and job.enabled and job.name not in broken:
-            here = () if portable else _on_running(job)
+            here = () if portable else _on_running(job, own_path)
             for advice in (*_on_timing(job, now), *here, *_on_env(job), *_on_alerts(job)):
                 most -= 1
                 _warn(reading, job.name, *advice)
@@ -156,7 +157,7 @@ def _on_cron(cron: Cron) -> Iterator[Advice]:
     if "*/" not in cron.text:
         return
     for field, text in zip(FIELDS, split_fields(cron.text), strict=True):
-        step = int(text[2:]) if re.fullmatch(r"\*/[0-9]+", text) else 1
+        step = int(text[2:]) if text.startswith("*/") and text[2:].isdecimal() else 1
         if step > 1 and field.unit and (field is DAY_OF_MONTH or field.size % step):
             cause = f"{text} starts again when the {field.name} field does, so its gaps are uneven"
             yield "schedule", cause, f'for even gaps, write every = "{step}{field.unit}"'
@@ -170,13 +171,13 @@ def _on_dst(timetable: Timetable, key: str, now: float) -> Iterator[Advice]:
             return
 
 
-def _on_running(job: Job) -> Iterator[Advice]:
+def _on_running(job: Job, own_path: str) -> Iterator[Advice]:
     if job.user and (problem := _user_problem(job.user)):
         yield "user", *problem
     elif not _is_folder(job.cwd):
         yield "cwd", f"there is no folder {job.cwd}", "create it, or correct the path"
     else:
-        yield from _on_programs(job)
+        yield from _on_programs(job, own_path)
     for path in job.env_file:
         if problem := _env_file_problem(path):
             yield "env_file", *problem
@@ -191,11 +192,9 @@ def _on_env(job: Job) -> Iterator[Advice]:
             yield "env", cause, "write the value out, or set the variable in the command"
 
 
-def _on_programs(job: Job) -> Iterator[Advice]:
-    path = (
-        os.environ.get("PATH", CRON_PATH) if inherits_env(job.inherit_env, job.user) else CRON_PATH
-    )
-    path = dict(job.env).get("PATH", path)
+def _on_programs(job: Job, own_path: str) -> Iterator[Advice]:
+    usual = own_path if inherits_env(job.inherit_env, job.user) else CRON_PATH
+    path = dict(job.env).get("PATH", usual)
     if isinstance(job.command, str):
         match = _FIRST_WORD.match(job.command)
         programs = {"shell": job.shell}

@@ -52,6 +52,7 @@ class Answer(Struct, frozen=True, gc=False):
 
     ticket: int
     refusal: str | None = None
+    slot: float | None = None  # of the run that it started, which may be over before this is read
 
 
 Effect = Record | Prepare | Launch | End | Conclude | Release | Alert | Answer

@@ -8,7 +8,6 @@ import errno
 import os
 import re
 import shlex
-import shutil
 import subprocess
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ from pycron_cli.processes.protocol import Command
 from pycron_cli.processes.values import create_values_file, remove_values_file
 from pycron_cli.system.accounts import CRON_PATH, login_variables
 from pycron_cli.system.loop import Loop
-from pycron_cli.system.programs import spawn
+from pycron_cli.system.programs import find_program, spawn
 
 _SH = "/bin/sh"
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -117,13 +116,10 @@ class GateFactory:
         return _SH, "-c", script, "sh", *invocation.argv
 
     def _spawn(self, command: Command, invocation: Invocation) -> Gate:
-        argv, values_file = (
-            (*_io_prefix(command.io_priority), *self._gated(command, invocation)),
-            None,
-        )
+        argv = (*_io_prefix(command.io_priority), *self._gated(command, invocation))
         owner = invocation.account.pw_uid if invocation.account else None
         pipe, output = self._pipes.take(owner)
-        ours, theirs = [pipe.reader], [output]
+        ours, theirs, values_file = [pipe.reader], [output], None
         try:
             if command.passes_values:
                 values_file = self._values_file(owner)
@@ -169,7 +165,7 @@ def _io_prefix(priority: str) -> tuple[str, ...]:
     """A program that sets it and then becomes the job, as Python has no call for that."""
     if priority == "normal":
         return ()
-    if not (ionice := shutil.which("ionice", path=CRON_PATH)):
+    if not (ionice := find_program("ionice", CRON_PATH)):
         raise StartError("io_priority needs the program ionice")
     return (ionice, "-c3") if priority == "idle" else (ionice, "-c2", "-n7")
 

@@ -30,9 +30,7 @@ class Masker:
         cut = min(
             (_start_of_unfinished(text, secret) for secret in self._secrets), default=len(text)
         )
-        if not any(
-            secret in text for secret in self._secrets
-        ):  # many times faster than the pattern
+        if not any(secret in text for secret in self._secrets):  # much faster than the pattern
             self._held = text[cut:]
             return text[:cut]
         parts, position = [], 0

@@ -20,6 +20,7 @@ import msgspec  # noqa: E402
 from pycron_cli.model.text import printable  # noqa: E402
 from pycron_cli.runtime.daemon.launch import Plan  # noqa: E402
 from pycron_cli.runtime.startup import STARTUP_ERRORS, serve  # noqa: E402
+from pycron_cli.system.libc import use_one_heap  # noqa: E402
 from pycron_cli.system.locale import undo_locale_coercion  # noqa: E402
 
 
@@ -41,6 +42,7 @@ if __name__ == "__main__" and len(sys.argv) > 1:
     undo_locale_coercion()
     os.chdir("/")
     gc.freeze()
+    use_one_heap()
     sys.setswitchinterval(0.001)
     deaths = int(sys.argv[3]) if len(sys.argv) > 3 else 0
     asyncio.new_event_loop().run_until_complete(

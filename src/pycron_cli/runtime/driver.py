@@ -65,14 +65,14 @@ class Driver:
         self._handle(event, self.now())
         self.request_turn()
 
-    async def ask(self, event: JobEvent) -> str | None:
-        """Returns once the event is committed, or with the reason why it is refused."""
+    async def ask(self, event: JobEvent) -> Answer:
+        """Returns once the event is committed or refused."""
         request = events.Requested(next(self._tickets), event)
         answer: asyncio.Future[Answer] = self._loop.create_future()
         self._asking[request.ticket] = answer
         try:
             self.submit(request)
-            return (await answer).refusal
+            return await answer
         except asyncio.CancelledError:
             self.submit(events.Withdrawn(request))
             raise

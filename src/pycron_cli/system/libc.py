@@ -8,6 +8,7 @@ from pycron_cli.system import PORTABLE
 
 _TIMER_ABSTIME, _TIMER_CANCEL_ON_SET = 1, 2
 _SET_CHILD_SUBREAPER = 36
+_ARENA_MAX = -8
 _libc = ctypes.PyDLL(None, use_errno=True)
 
 
@@ -31,6 +32,12 @@ def adopt_orphans() -> bool:
     """Become the parent of each descendant whose own parent dies. Says whether that worked."""
     arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
     return offers("prctl") and _libc.prctl(_SET_CHILD_SUBREAPER, *arguments) == 0
+
+
+def use_one_heap() -> None:
+    """A thread would get a heap of its own, which `release_memory` cannot shrink."""
+    if offers("mallopt"):
+        _libc.mallopt(_ARENA_MAX, 1)
 
 
 def release_memory() -> None:

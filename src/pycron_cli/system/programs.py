@@ -19,7 +19,11 @@ def spawn(argv: Sequence[str], **options: Any) -> int:
     return child.pid
 
 
-def find_sendmail() -> str | None:
-    from shutil import which  # its compression imports would weigh on the scheduler
+def find_program(name: str, path: str | None = None) -> str | None:
+    from shutil import which  # its compression imports would weigh on the scheduler and the keeper
 
-    return which("sendmail") or which("sendmail", path="/usr/sbin:/usr/lib")
+    return which(name, path=path)
+
+
+def find_sendmail() -> str | None:
+    return find_program("sendmail") or find_program("sendmail", "/usr/sbin:/usr/lib")

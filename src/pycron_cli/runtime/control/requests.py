@@ -17,6 +17,7 @@ from pycron_cli.model.control import (
     view_of,
 )
 from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.effects import Answer
 from pycron_cli.model.events import JobEvent
 from pycron_cli.model.faults import describe_fault
 from pycron_cli.model.text import one_line
@@ -27,6 +28,7 @@ from pycron_cli.schedule.errors import did_you_mean
 from pycron_cli.schedule.zone import END_OF_TIME
 
 Replies = AsyncIterator[Sequence[Reply]]
+AskNodes = Callable[[control.AskNodes], Awaitable[list[control.NodeAnswer]]]
 
 _BATCH = 200
 _LONGEST_REASON = 200
@@ -59,9 +61,7 @@ class Requests:
         """`obstacle` says why a change to those jobs could not be committed now."""
         self._driver, self._jobs, self._process = driver, jobs, process
         self._describe, self._reload, self._flush = describe, reload, flush
-        self.ask_nodes: Callable[[control.AskNodes], Awaitable[list[control.NodeAnswer]]] | None = (
-            None
-        )
+        self.ask_nodes: AskNodes | None = None
         self._obstacle, self._try_notifiers = obstacle, try_notifiers
 
     async def answer(self, request: Request) -> Replies:
@@ -133,10 +133,8 @@ class Requests:
             names = [name for name in request.among if name in self._jobs]
         yield [await self._describe()]
         for start in range(0, len(names), _BATCH):
-            found, now = (
-                filter(None, map(self._jobs.find, names[start : start + _BATCH])),
-                time.time(),
-            )
+            found = filter(None, map(self._jobs.find, names[start : start + _BATCH]))
+            now = time.time()
             yield [view_of(job, state, now) for job, state in found]
 
     async def _start(self, event: events.Triggered | events.Rerun, at: float | None) -> Affected:
@@ -145,18 +143,12 @@ class Requests:
             raise _failure("usage", "that time is out of range")
         if any(not key or "=" in key or "\0" in key + value for key, value in event.env):
             raise _failure("usage", "a variable's name is empty, or it holds = or NUL")
-        await self._commit([event])
-        found = self._jobs.find(name)
+        (answer,) = await self._commit([event])
+        found, slot = self._jobs.find(name), answer.slot or at
         if run := found[1].find(event.run) if found else None:
-            return Affected(name, run.id, run.phase, run.scheduled)
-        if found and (last := found[1].last) and last.run == event.run:  # it is over already
-            failed = found[1].failed if last.outcome != "success" else None
-            return Affected(
-                name, last.run, "running", failed.slot if failed else at or found[1].last_slot
-            )
-        return Affected(
-            name, event.run, "waiting" if isinstance(event, events.Rerun) else "running", at
-        )
+            return Affected(name, run.id, run.phase, slot)
+        is_lined_up = found and any(each.id == event.run for each in found[1].pending)
+        return Affected(name, event.run, "waiting" if is_lined_up else "running", slot)
 
     async def _cancel(self, target: str) -> list[Affected]:
         found = self._jobs.find(target) or self._jobs.find(self._jobs.owner_of(target) or "")
@@ -204,7 +196,7 @@ class Requests:
             self._driver.note(notice_for(batch))
             yield [Affected(name) for name in batch]
 
-    async def _commit(self, batch: list[JobEvent]) -> None:
+    async def _commit(self, batch: list[JobEvent]) -> list[Answer]:
         # Ending a run may be what frees the disk, so that is tried whatever the state of it.
         is_cancel = isinstance(batch[0], events.Cancelled) and not self._jobs.is_shared(
             batch[0].job
@@ -213,12 +205,13 @@ class Requests:
             raise _failure("refused", obstacle)
         try:
             async with asyncio.timeout(_SLOWEST_COMMIT):
-                refusals = await asyncio.gather(*map(self._driver.ask, batch))
+                answers = await asyncio.gather(*map(self._driver.ask, batch))
         except TimeoutError:
             unsure = "etcd did not answer; `pycron status` will show whether it was done"
             raise _failure("refused", unsure) from None
-        if refusal := next(filter(None, refusals), None):
+        if refusal := next((each.refusal for each in answers if each.refusal), None):
             raise _failure("refused", refusal)
+        return answers
 
     def _names(self, wanted: Sequence[str] | None) -> list[str]:
         for name in wanted or ():
