@@ -5,7 +5,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from tests.simulation import one_machine, three_nodes, workflows
+from tests.simulation import one_machine, rare, three_nodes, workflows
 from tests.simulation.checker import check
 
 WORLDS = {
@@ -13,6 +13,8 @@ WORLDS = {
     "three_nodes": three_nodes.World,
     "workflows": workflows.OneMachine,
     "clustered_workflows": workflows.ThreeNodes,
+    "late_claims": rare.LateClaims,
+    "erased_claim": rare.ErasedClaim,
 }
 
 

@@ -1,3 +1,6 @@
+"""A few seeds of each world. `python -m tests.simulation 10000` gives the long form."""
+
+from functools import cache
 from typing import get_args
 
 import pytest
@@ -10,32 +13,46 @@ from pycron_cli.runtime.alerts.outbox import Outbox
 from pycron_cli.runtime.attempts.gates import Gates
 from tests.simulation import one_machine, three_nodes
 from tests.simulation.checker import check
+from tests.simulation.rare import ErasedClaim, LateClaims
 from tests.simulation.workflows import OneMachine, ThreeNodes
 
 FATES = {"success", "failed", "cancelled", "error", "unknown", "overlap", "missed", "paused"}
 
 
-@pytest.mark.parametrize(
-    ("world", "more"), [(one_machine, {"upstream"}), (three_nodes, {"timeout"})]
-)
-def test_the_promises_hold_in_a_hostile_world(world, more):
-    fates = set()
-    for seed in range(150):
-        history = world.World(seed).live()
-        assert check(history) == [], f"seed {seed}"
-        fates |= {r.outcome for r in history.records if isinstance(r, Finish)}
-        fates |= {r.reason for r in history.records if isinstance(r, Skip)}
-    assert fates == FATES | more
-
-
-@pytest.mark.parametrize(("world", "seeds"), [(OneMachine, 100), (ThreeNodes, 50)])
-def test_followers_in_random_graphs_join_the_right_slots(world, seeds):
-    triggers = set()
-    for seed in range(seeds):
+def check_seeds(world, seeds, wanted, kinds_in):
+    """Check that many seeds, and more until each of the wanted kinds has come up."""
+    seen = set()
+    for seed in range(1000):
         history = world(seed).live()
         assert check(history) == [], f"seed {seed}"
-        triggers |= {each.run.trigger for each in history.executions}
-    assert triggers == set(get_args(TriggerName)) - {"start"}
+        seen |= kinds_in(history)
+        if seed + 1 >= seeds and seen >= wanted:
+            break
+    assert seen == wanted
+
+
+def fates_in(history):
+    outcomes = {r.outcome for r in history.records if isinstance(r, Finish)}
+    return outcomes | {r.reason for r in history.records if isinstance(r, Skip)}
+
+
+def triggers_in(history):
+    return {each.run.trigger for each in history.executions}
+
+
+@pytest.mark.parametrize(("world", "more"), [(one_machine, "upstream"), (three_nodes, "timeout")])
+def test_the_promises_hold_in_a_hostile_world(world, more):
+    check_seeds(world.World, 60, FATES | {more}, fates_in)
+
+
+@pytest.mark.parametrize(("world", "seeds"), [(OneMachine, 40), (ThreeNodes, 15)])
+def test_followers_in_random_graphs_join_the_right_slots(world, seeds):
+    check_seeds(world, seeds, set(get_args(TriggerName)) - {"start"}, triggers_in)
+
+
+@pytest.mark.parametrize("world", [LateClaims, ErasedClaim])
+def test_the_promises_hold_through_a_rare_mishap(world):
+    assert [seed for seed in range(10) if check(world(seed).live())] == []
 
 
 @pytest.mark.parametrize(
@@ -128,31 +145,38 @@ def any_setback_is_followed(patch):
 
 
 @pytest.mark.parametrize(
-    ("world", "plant", "complaint"),
+    ("world", "plant", "complaint", "first_seed"),
     [
-        (three_nodes, no_fence_on_claims, "has no record"),
-        (three_nodes, a_lost_reply_means_yes, "ran twice"),
-        (three_nodes, no_guard_on_pools, "pool limit"),
-        (three_nodes, a_cut_off_node_keeps_its_runs, "overlap limit"),
-        (three_nodes, a_restore_goes_unnoticed, "ran twice"),
-        (three_nodes, erased_claims_go_unlogged, "has no record"),
-        (three_nodes, receipts_hold_no_alerts, "nobody was told"),
-        (one_machine, alerts_live_in_memory, "nobody was told"),
-        (one_machine, no_run_is_ever_stuck, "hung"),
-        (OneMachine, any_success_will_do, "had not succeeded"),
-        (ThreeNodes, any_success_will_do, "had not succeeded"),
-        (one_machine, gates_open_before_the_flush, "ran "),
-        (one_machine, any_setback_is_followed, "ran twice"),
+        (LateClaims, no_fence_on_claims, "has no record", 8),
+        (three_nodes.World, a_lost_reply_means_yes, "ran twice", 1),
+        (three_nodes.World, no_guard_on_pools, "pool limit", 3),
+        (three_nodes.World, a_cut_off_node_keeps_its_runs, "overlap limit", 42),
+        (three_nodes.World, a_restore_goes_unnoticed, "ran twice", 4),
+        (ErasedClaim, erased_claims_go_unlogged, "has no record", 9),
+        (three_nodes.World, receipts_hold_no_alerts, "nobody was told", 57),
+        (one_machine.World, alerts_live_in_memory, "nobody was told", 8),
+        (one_machine.World, no_run_is_ever_stuck, "hung", 42),
+        (OneMachine, any_success_will_do, "had not succeeded", 0),
+        (ThreeNodes, any_success_will_do, "had not succeeded", 0),
+        (one_machine.World, gates_open_before_the_flush, "ran ", 13),
+        (one_machine.World, any_setback_is_followed, "ran twice", 3),
     ],
 )
-def test_a_planted_bug_is_caught(monkeypatch, world, plant, complaint):
+def test_a_planted_bug_is_caught(monkeypatch, world, plant, complaint, first_seed):
+    """The first seed is known to catch it. A change to the scheduler may take that luck away."""
     plant(monkeypatch)
-    faults = (
-        fault
-        for seed in range(1000)
-        for fault in check(getattr(world, "World", world)(seed).live())
-    )
+    faults = (fault for seed in range(first_seed, 1000) for fault in check(world(seed).live()))
     assert any(complaint in fault for fault in faults)
+
+
+@cache
+def seed_of_a_full_history():
+    for seed in range(999):
+        world = one_machine.World(seed)
+        is_plain = not (world.clock_goes_back or world.state_may_fail)
+        if is_plain and len(world.live().executions) > 50:
+            return seed
+    raise AssertionError("no history is long enough")
 
 
 def first(history, kind, test):
@@ -203,9 +227,7 @@ def start_late(history):
     ],
 )
 def test_the_checker_rejects_a_bad_history(spoil, complaint):
-    worlds = map(one_machine.World, range(999))
-    histories = (w.live() for w in worlds if not (w.clock_goes_back or w.state_may_fail))
-    history = next(each for each in histories if len(each.executions) > 50)
+    history = one_machine.World(seed_of_a_full_history()).live()
     assert check(history) == []
     spoil(history)
     assert any(complaint in fault for fault in check(history))

@@ -343,7 +343,7 @@ class World:
         """Every node that knows something is back in time to say so."""
         self.calm_down()
         backup = self.etcd.backup()
-        self.run_for(self.rng.uniform(5, 20))
+        self.outgrow_backup()
         self.etcd.restore(backup)
         self.restores += 1
         for node in self.nodes:
@@ -351,6 +351,9 @@ class World:
                 0, node.drop
             )
         self.run_for(30)
+
+    def outgrow_backup(self):
+        self.run_for(self.rng.uniform(5, 20))
 
     def calm_down(self):
         for node in self.nodes:
