@@ -93,9 +93,10 @@ def test_caught_up_slots_each_get_a_follower_run_in_order_and_missed_ones_a_reco
     assert skips_of(bench, "b") == [("13:00", "a", 3)]
 
 
-def test_a_followers_backlog_is_bounded_and_what_it_drops_has_a_record():
+def test_a_followers_backlog_is_bounded_and_what_it_drops_has_a_record(monkeypatch):
+    monkeypatch.setattr("pycron_cli.engine.pending.MOST_PENDING", 20)
     bench = Bench(a='every = "1m"', b='after_success = "a"')
-    for _ in range(1003):
+    for _ in range(23):
         bench.wait(60)
         end(bench, "a")
     assert skips_of(bench, "b") == [("12:02", "missed", 1), ("12:03", "missed", 1)]

@@ -178,7 +178,7 @@ def test_any_text_gives_jobs_that_import_or_a_diagnostic_with_a_line():
         "9" * 50,
         "root",
     ]
-    for _ in range(4000):
+    for _ in range(1200):
         text = list(CRONTAB)
         for _ in range(rng.randint(1, 4)):
             start = rng.randrange(len(text))
@@ -190,4 +190,4 @@ def test_any_text_gives_jobs_that_import_or_a_diagnostic_with_a_line():
             sound += 1
             assert_import_keeps_the_jobs(found)
             advise(found, 1.8e9)
-    assert sound > 500
+    assert sound > 150

@@ -1,5 +1,5 @@
 import random
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from itertools import islice
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -43,9 +43,11 @@ def test_dst(text, zone, after, expected):
 
 
 def wall_clock(name, start, end):
+    """Each minute's instant, with what the clock shows then, in minutes since 1970."""
     rules = ZoneInfo(name)
     return [
-        (t, datetime.fromtimestamp(t, rules).replace(tzinfo=None)) for t in range(start, end, 60)
+        (t, (t + int(datetime.fromtimestamp(t, rules).utcoffset().total_seconds())) // 60)
+        for t in range(start, end, 60)
     ]
 
 
@@ -53,16 +55,12 @@ def slow_slots(clock, minutes, hours, fixed):
     """Watch the wall clock minute by minute, as a person with the DST table would."""
 
     def matches(wall):
-        return wall.minute in minutes and wall.hour in hours
+        return wall % 60 in minutes and wall // 60 % 24 in hours
 
     latest_seen = clock[0][1]
     for instant, wall in clock[1:]:
-        newly_passed = range((wall - latest_seen) // timedelta(minutes=1))
-        if fixed:
-            due = any(matches(wall - timedelta(minutes=back)) for back in newly_passed)
-        else:
-            due = matches(wall)
-        if due:
+        newly_passed = range(latest_seen + 1, wall + 1)
+        if any(map(matches, newly_passed)) if fixed else matches(wall):
             yield instant
         latest_seen = max(latest_seen, wall)
 
@@ -90,8 +88,8 @@ def test_every_zone_agrees_with_a_minute_by_minute_search():
         for hour in transitions(name):
             clock = wall_clock(name, hour - 4 * 3600, hour + 5 * 3600)
             before, after = clock[4 * 60][1], clock[5 * 60][1]
-            kinds.add(((after - before) // timedelta(minutes=1) - 60, before.day != after.day))
-            hours = {before.hour, (before.hour + 1) % 24, after.hour}
+            kinds.add((after - before - 60, before // 1440 != after // 1440))
+            hours = {wall // 60 % 24 for wall in (before, before + 60, after)}
             minutes = set(rng.sample([0, 15, 30, 45, 59], 2))
             listed = [",".join(map(str, values)) for values in (minutes, hours)]
             for text, *rule in [

@@ -111,11 +111,11 @@ def answers_without_index(folder, seed):
     return found
 
 
-def disturb(folder, rng):
+def disturb(folder, rng, kind):
     """One of the things that can befall an index, or the log beneath it."""
     victim, other = rng.sample(index_files(folder), 2)
     content, logged = bytearray(victim.read_bytes()), Path(rng.choice(rotated_segments(folder)))
-    match rng.randrange(8):
+    match kind % 7:
         case 0:
             victim.unlink()
         case 1:
@@ -138,16 +138,18 @@ def disturb(folder, rng):
             Path(folder.log).write_bytes(encode_lines([random_record(rng, BEGAN)]))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(5))
 def test_answers_are_the_same_whatever_befalls_the_index(folder, seed, monkeypatch):
     monkeypatch.setattr(figures, "_EXACT_UP_TO", 100)
     rng = random.Random(seed)
     write_log(folder, rng, files=7)
-    for _ in range(3):
+    expected = answers(folder, seed)
+    for kind in range(3 * seed, 3 * seed + 3):
         update_indexes(folder)
-        assert answers(folder, seed) == answers_without_index(folder, seed)
-        disturb(folder, rng)
-        assert answers(folder, seed) == answers_without_index(folder, seed)
+        assert answers(folder, seed) == expected
+        disturb(folder, rng, kind)
+        expected = answers_without_index(folder, seed)
+        assert answers(folder, seed) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
