@@ -13,6 +13,7 @@ def list_command(location: Location, json: Json = False) -> None:
     """List this user's schedulers, running or not.
 
     With no jobfile at hand, other commands use the one that is running, or the only one there is.
+    One that is shown with a STATE DIR is reached only through --state-dir.
 
     Example: pycron list
     """

@@ -19,6 +19,7 @@ from pycron_cli.model.job import Job
 from pycron_cli.model.phrases import silence_phrase
 from pycron_cli.render.terminal import say
 from pycron_cli.schedule.errors import did_you_mean
+from pycron_cli.store.elsewhere import remember
 from pycron_cli.store.folder import StateFolder, StoreError
 from pycron_cli.store.identity import (
     Identity,
@@ -117,6 +118,8 @@ class Location:
                 self.folder.create()
                 if not os.path.exists(self.folder.identity):
                     write_identity(self.folder, identity)
+        else:
+            remember(self.folder)
         return self.folder
 
     def config(self) -> Config:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pycron_cli.render.terminal import Cell, short_path, table
 from pycron_cli.reports.schedulers import Listed
 from pycron_cli.schedule.spans import rough_span
+from pycron_cli.store.identity import is_usual_place
 
 _TONES = {"running": "green", "not answering": "red"}
 
@@ -20,10 +21,11 @@ def schedulers_table(found: list[Listed], now: float) -> Iterator[str]:
             rough_span(round(now - view.since) or 1) if view else "",
             f"{view.jobs:,}" if view else "",
             (f"{each.needing_attention:,}" if each.needing_attention else "", "red"),
+            "" if is_usual_place(each.folder) else short_path(each.folder),
         ]
 
-    headers = ["JOBFILE", "NAME", "STATE", "PID>", "UP>", "JOBS>", "ATTENTION>"]
-    return table(headers, map(row, found), ["JOBFILE+", "NAME"])
+    headers = ["JOBFILE", "NAME", "STATE", "PID>", "UP>", "JOBS>", "ATTENTION>", "STATE DIR"]
+    return table(headers, map(row, found), ["JOBFILE+", "NAME", "STATE DIR+"])
 
 
 def schedulers_json(found: list[Listed]) -> Iterator[object]:

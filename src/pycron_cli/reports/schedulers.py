@@ -1,4 +1,4 @@
-"""This user's schedulers, as far as they keep their state in the usual place."""
+"""This user's schedulers."""
 
 import os
 from contextlib import suppress
@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pycron_cli.model.control import JobView, SchedulerView, Status
 from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError, ask
+from pycron_cli.store.elsewhere import schedulers_elsewhere
 from pycron_cli.store.folder import StateFolder
 from pycron_cli.store.identity import Identity, known_schedulers
 
@@ -22,7 +23,9 @@ class Listed(NamedTuple):
 
 def schedulers() -> list[Listed]:
     """Those that run come first."""
-    found = [_listed(folder, identity) for folder, identity in known_schedulers()]
+    everywhere = [*schedulers_elsewhere(), *known_schedulers()]
+    distinct = {os.path.realpath(folder.path): (folder, it) for folder, it in everywhere}
+    found = [_listed(folder, identity) for folder, identity in distinct.values()]
     return sorted(found, key=lambda each: (each.view is None, each.identity.path))
 
 

@@ -79,7 +79,7 @@ def default_folder(wanted: Identity) -> StateFolder:
     for path in map(_path_for, (wanted.path, os.path.join(os.path.realpath(parent), name))):
         if os.path.isdir(path) and path not in claimed:
             return StateFolder(path)
-    path = os.path.join(_home(), wanted.name) if wanted.name else _path_for(wanted.path)
+    path = os.path.join(usual_home(), wanted.name) if wanted.name else _path_for(wanted.path)
     while path in claimed:  # by a scheduler that has since moved to another jobfile
         path += "+"
     return StateFolder(path)
@@ -90,8 +90,8 @@ def choosing_folder() -> Iterator[None]:
     """Held from choosing a folder until it says whose it is, so that two starts agree."""
     descriptor = None
     with suppress(OSError):  # making the state folder will say what is wrong
-        os.makedirs(_home(), 0o700, exist_ok=True)
-        fcntl.flock(descriptor := os.open(_home(), os.O_RDONLY), fcntl.LOCK_EX)
+        os.makedirs(usual_home(), 0o700, exist_ok=True)
+        fcntl.flock(descriptor := os.open(usual_home(), os.O_RDONLY), fcntl.LOCK_EX)
     try:
         yield
     finally:
@@ -101,10 +101,10 @@ def choosing_folder() -> Iterator[None]:
 
 def is_usual_place(folder: str) -> bool:
     """Whether a state folder is found by its jobfile alone."""
-    return os.path.dirname(folder) == _home()
+    return os.path.dirname(folder) == usual_home()
 
 
-def _home() -> str:
+def usual_home() -> str:
     base = os.environ.get("XDG_STATE_HOME", "")
     if os.path.isabs(base):
         return os.path.join(base, "pycron")
@@ -124,12 +124,15 @@ def _path_for(jobfile: str) -> str:
     from hashlib import sha256  # the scheduler is told its folder, and OpenSSL costs 4 MB
 
     stem = os.path.splitext(os.path.basename(jobfile))[0][:50]
-    return os.path.join(_home(), f"{stem}-{sha256(os.fsencode(jobfile)).hexdigest()[:8]}")
+    return os.path.join(usual_home(), f"{stem}-{sha256(os.fsencode(jobfile)).hexdigest()[:8]}")
 
 
 def _folders() -> list[StateFolder]:
     try:
-        return [StateFolder(os.path.join(_home(), name)) for name in sorted(os.listdir(_home()))]
+        return [
+            StateFolder(os.path.join(usual_home(), name))
+            for name in sorted(os.listdir(usual_home()))
+        ]
     except OSError:
         return []
 
