@@ -28,6 +28,7 @@ class Timeline:
         self.parallel = [0] * slices
         self.peak, self.peak_at = 0, start
         self._running: dict[str, tuple[Track, float]] = {}
+        self._waiters: set[str] = set()  # the running runs that had to wait
         self._index = 0
 
     def add(self, record: Record, now: float) -> None:
@@ -37,6 +38,10 @@ class Timeline:
         elif isinstance(record, Finish):
             if record.run in self._running:
                 self._fill(*self._running.pop(record.run), now)
+            if record.run in self._waiters:
+                self._waiters.remove(record.run)
+                track = self.tracks[record.job]
+                track.longest_wait = max(track.longest_wait, record.delay or 0)
             if record.outcome != "success":
                 self.tracks[record.job].cut_short += 1
                 self.tracks[record.job].troubles[index] = "cut_short"
@@ -68,10 +73,12 @@ class Timeline:
         self.parallel[index] = max(self.parallel[index], running)
         if running > self.peak:
             self.peak, self.peak_at = running, now
-        if record.waited_for:
+        if record.waited_for and record.waited_for not in ("only_if", "wait_for"):  # met at once
+            self._waiters.add(record.run)
             track.waits += 1
             track.waited_for[record.waited_for.replace("pool:", "pool ").partition(":")[0]] += 1
-            track.longest_wait = max(track.longest_wait, now - instant_of(record.scheduled))
+            if not record.trigger.startswith("after_"):  # a follower is due long after its slot
+                track.longest_wait = max(track.longest_wait, now - instant_of(record.scheduled))
             track.troubles.setdefault(index, "waited")
 
     def _fill(self, track: Track, started: float, ended: float) -> None:
