@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pycron_cli.importers.drafts import Conversion, Draft
 from pycron_cli.importers.merging import Merger
 from pycron_cli.importers.survey import Survey
-from pycron_cli.model.text import one_line, plural
+from pycron_cli.model.text import one_line, plural, some_of
 from pycron_cli.render.terminal import say, short_path
 
 _MOST_ROWS = 200
@@ -36,10 +36,7 @@ def _notes(drafts: list[Draft]) -> list[tuple[str, str]]:
     for draft in drafts:
         for note in draft.notes if not draft.held_for else ():
             names[note].append(draft.name)
-    return [
-        (", ".join(each) if len(each) < 4 else f"{each[0]} and {len(each) - 1:,} others", note)
-        for note, each in names.items()
-    ]
+    return [(some_of(each, 3), note) for note, each in names.items()]
 
 
 def _place(path: str) -> str:

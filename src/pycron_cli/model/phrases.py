@@ -9,7 +9,7 @@ from pycron_cli.model.alerts import Backlog
 from pycron_cli.model.health import Concern
 from pycron_cli.model.records import Finish, Notice, Record, Skip, Start, instant_of
 from pycron_cli.model.state import Hold, JobState
-from pycron_cli.model.text import plural
+from pycron_cli.model.text import plural, some_of
 from pycron_cli.schedule.spans import format_span, rough_span
 
 OUTCOME_MARKS = {"success": "✓", "cancelled": "■", "unknown": "?"}
@@ -86,8 +86,7 @@ def waited_phrase(waited_for: str | None) -> str:
 
 
 def silence_phrase(nodes: list[str]) -> str:
-    more = f" and {len(nodes) - 5:,} more" * (len(nodes) > 5)
-    return f"there was no answer from {', '.join(nodes[:5])}{more}, so this history is partial"
+    return f"there was no answer from {some_of(nodes)}, so this history is partial"
 
 
 def who_and_why(by: str | None, reason: str | None) -> str:
@@ -168,7 +167,7 @@ def _ending(finish: Finish) -> str:
             return f"was ended{after}: {finish.detail}" if finish.detail else f"timed out{after}"
         case "cancelled":
             when = after if finish.started else " before it started"
-            return f"was cancelled{when}: {finish.detail}"
+            return f"was cancelled{when}: {str(finish.detail).removeprefix('cancelled ')}"
         case "error":
             return f"could not start: {finish.error}"
         case "unknown":
@@ -194,7 +193,7 @@ def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
         case notices.Started(jobs=count, file=file, state=state):
             return f"running {plural(count, 'job')} from {file}\n  with state in {state}"
         case notices.Stopping(running) if running:
-            names = ", ".join(running[:10])
+            names = some_of(running, 10)
             return f"stopping, once these have ended: {names} (signal again to end them now)"
         case notices.Stopped(next_due=str() | None as due):
             return f"done; next due at {due}" if due else "done; nothing more is due"
@@ -241,6 +240,8 @@ def _notice(notice: Notice) -> str:  # noqa: C901 - a flat table
             return "waits for the next boot, as the machine was up long before the job was added"
         case notices.Adopted(runs):
             return f"adopted {plural(runs, 'run')} from the last scheduler"
+        case notices.NodesChanged(nodes):
+            return f"the live nodes are now {', '.join(nodes)}"
         case notices.RetryDropped(run=run, detail=detail):
             return f"dropped the retry of run {run}: {detail}"
     return _spelt_out(notice)

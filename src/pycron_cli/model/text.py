@@ -1,7 +1,7 @@
 """Users' text. This is the one place where control characters are removed before showing it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.schedule.spans import format_span
@@ -63,6 +63,10 @@ def with_variables(text: str, environ: Mapping[str, str]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def spelt_setting(name: str, value: object) -> str:

@@ -18,13 +18,13 @@ from pycron_cli.model.phrases import (
     waited_phrase,
 )
 from pycron_cli.model.state import Hold, Result, Run
-from pycron_cli.model.text import plural
+from pycron_cli.model.text import plural, some_of
 from pycron_cli.render.terminal import Cell, short_path, styled, table
 from pycron_cli.render.times import brief_time, relative
 from pycron_cli.reports.overview import Overview, activity
 from pycron_cli.schedule.spans import rough_span
 
-_MOST_NOTES, _MOST_NAMED = 20, 5
+_MOST_NOTES = 20
 _ACTIVITY_STYLES = {"running": "blue", "idle": "dim", "disabled": "dim"}
 
 
@@ -60,8 +60,7 @@ def job_notes(jobs: Iterable[JobView], now: float) -> Iterator[str]:
         for note in _notes(view, now):
             names_by_note[note].append(view.name)
     for (words, tone), names in islice(names_by_note.items(), _MOST_NOTES):
-        more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-        yield styled((", ".join(names[:_MOST_NAMED]), "cyan"), f"{more}: ", (words, tone))
+        yield styled((some_of(names), "cyan"), ": ", (words, tone))
     if len(names_by_note) > _MOST_NOTES:
         yield styled(("There are more; `pycron status JOB` shows a job's own.", "dim"))
 
@@ -150,7 +149,7 @@ def _activity_phrase(view: JobView, doing: str, now: float) -> str:
 
 
 def _result(last: Result, now: float) -> Cell:
-    failure = "killed" if last.exit_code is None else f"exit {last.exit_code}"
+    failure = f"exit {last.exit_code}" if last.exit_code else "failed"
     words = {"success": "ok", "failed": failure}.get(last.outcome, last.outcome)
     mark, tone = OUTCOME_MARKS.get(last.outcome, "✗"), OUTCOME_TONES.get(last.outcome, "red")
     return f"{mark} {words}, {relative(min(last.ended, now - 0.001), now)}", tone

@@ -89,7 +89,8 @@ def _busybox_field(field: Field, text: str) -> str:
 def _busybox_term(field: Field, term: str) -> str:
     match = _TERM.fullmatch(term)
     if not match or match["rest"] or match["low"] is not None:
-        raise InvalidValueError(f'busybox does not read "{term[:40]}" as a {field.name}', _FORMS)
+        cause = f'busybox does not read "{term[:40]}" in the {field.name} field'
+        raise InvalidValueError(cause, _FORMS)
     if not match["step"]:
         return term
     step = _step(field, match)
@@ -142,7 +143,8 @@ def _field(field: Field, text: str, seed: str, notes: list[str]) -> str:
         if not match or _ONLY_IN_JOBFILES.fullmatch(written):
             extension = _ONLY_IN_JOBFILES.fullmatch(written)
             fix = "only a TOML jobfile has that form" if extension else _FORMS
-            raise InvalidValueError(f'cron does not read "{written[:40]}" as a {field.name}', fix)
+            cause = f'cron does not read "{written[:40]}" in the {field.name} field'
+            raise InvalidValueError(cause, fix)
         term = _term(field, match, seed, notes)
         if term:
             terms.append(term)
