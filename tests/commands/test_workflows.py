@@ -167,7 +167,7 @@ def test_a_backfill_refuses_a_huge_span_shows_a_bar_and_fails_if_a_run_does(pycr
     command = f"{pycron.program} backfill a --from 4h --until 1h --wait; echo status $?; sleep 60"
     with Terminal(pycron, command) as terminal:
         screen = terminal.wait_for("status 1")
-    assert "━" in screen and "3/3" in screen and "a in 2 slots did not succeed" in screen
+    assert "━" in screen and "3/3" in screen and "a did not succeed in 2 slots" in screen
 
 
 def test_graph_next_and_simulate_know_the_followers(pycron):

@@ -20,12 +20,11 @@ from pycron_cli.commands.waiting import Waiter
 from pycron_cli.jobfile.values import integer
 from pycron_cli.model import control
 from pycron_cli.model.job import Job
-from pycron_cli.model.records import Skip, instant_of
 from pycron_cli.model.state import Backfill, JobState
 from pycron_cli.model.text import plural
 from pycron_cli.model.workflow import covers, has_yet_to_end
 from pycron_cli.render.terminal import aside, print_json, say
-from pycron_cli.render.times import local_time
+from pycron_cli.render.times import zoned_time
 from pycron_cli.reports.backfill import as_stretches, slots_between, without_success
 from pycron_cli.runtime.control.client import ask
 
@@ -57,12 +56,14 @@ def backfill_command(
     at_once, now = option("--parallel", parallel, integer(1, _MOST_PARALLEL)), time.time()
     names = required(location, jobs, tags)
     states, plans = location.overview(names).states, {}
+    have_slots = set()
     for job in map(location.job, names):
         first = read_time("--from", start, job.zone, now, "ago")
-        last = read_end_time("--until", until, job.zone, now)
+        last = read_end_time("--until", until, job.zone, now, "ago")
         if first > last:
             raise CommandError("--from is after --until")
-        slots = slots_between(job, first, min(last, now))
+        if slots := slots_between(job, first, min(last, now)):
+            have_slots.add(job.name)
         if not everything:
             slots = without_success(
                 job, states.get(job.name) or JobState(), slots, location.history
@@ -77,7 +78,12 @@ def backfill_command(
     if requests and not dry_run:
         list(ask(location.folder, control.Backfill(requests)))
     for job, slots in plans.items():
-        _show_plan(job, slots, dry_run, json)
+        if slots or json:
+            _show_plan(job, slots, dry_run, json)
+        elif job.name in have_slots:
+            say(f"{job.name} has succeeded for every slot in that span; --all runs them again.")
+        else:
+            say(f"{job.name} has no slot in that span that has come yet.")
     if waiter and any(plans.values()):
         _await_backfill(waiter, plans, json)
 
@@ -85,11 +91,9 @@ def backfill_command(
 def _show_plan(job: Job, slots: list[float], dry_run: bool, json: bool) -> None:
     if json:
         return print_json({"job": job.name, "slot": job.slot_text(slot)} for slot in slots)
-    if not slots:
-        return say(f"{job.name} has no slot to run in that span; --all repeats successes too.")
     for slot in slots if dry_run else ():
-        say(f"{local_time(job.zone, slot)}  ", (job.name, "cyan"))
-    first, last = (local_time(job.zone, slots[index]) for index in (0, -1))
+        say(f"{zoned_time(job.zone, slot)}  ", (job.name, "cyan"))
+    first, last = (zoned_time(job.zone, slots[index]) for index in (0, -1))
     verb = "A backfill would run" if dry_run else "Backfilling"
     span = f"from {first} to {last}" if len(slots) > 1 else f"at {first}"
     return say(f"{verb} {plural(len(slots), 'slot')} of {job.name}, {span}.")
@@ -111,17 +115,15 @@ def _await_backfill(waiter: Waiter, plans: dict[Job, list[float]], json: bool) -
             left = [each for each in slots if has_yet_to_end(job, state, each)]
             progress.update(tasks[job], completed=len(slots) - len(left))
 
-    unrun = set()
     with progress:
-        for event in waiter.for_chain(lambda slot, asked: asked or covers(spans, slot), update):
-            if isinstance(event, Skip) and event.reason == "upstream":
-                unrun.add((event.job, instant_of(event.scheduled), event.upstream))
-    names = {job.name for job in plans}
-    for (name, upstream), count in Counter((name, up) for name, _, up in unrun).items():
+        for _ in waiter.for_chain(lambda slot, asked: asked or covers(spans, slot), update):
+            pass
+    unrun = Counter((name, upstream) for (name, _), upstream in waiter.unrun.items())
+    for (name, upstream), count in unrun.items():
         aside(f"{name} skipped {plural(count, 'slot')}, for which {upstream} had not succeeded.")
-    if failures := Counter(job for job, _ in waiter.failures):
-        counts = ", ".join(f"{job} in {plural(count, 'slot')}" for job, count in failures.items())
-        raise CommandError(f"{counts} did not succeed; `pycron history --failed` has more", FAILED)
-    if any(job in names for job, _, _ in unrun):
+    if failures := Counter(job for job, _ in sorted(waiter.failures)):
+        counts = (f"{job} did not succeed in {plural(n, 'slot')}" for job, n in failures.items())
+        raise CommandError(f"{', '.join(counts)}; `pycron history --failed` has more", FAILED)
+    if {job.name for job in plans} & {name for name, _ in unrun}:
         raise Exit(FAILED)
     aside("The backfill is done.")

@@ -25,13 +25,13 @@ from pycron_cli.jobfile.jobs import check_name
 from pycron_cli.jobfile.load import Reading, read
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.render.terminal import say, short_path, show_diagnostics
-from pycron_cli.render.times import local_time, relative
+from pycron_cli.render.times import relative, zoned_time
 from pycron_cli.runtime.control.client import NotRunningError
 
 _SCHEMA_FILE = "jobs.schema.json"
 _SCHEMA_LINES = f"""\
 #:schema ./{_SCHEMA_FILE}
-# That file is for your editor. After an upgrade, `pycron schema` prints a new one.
+# That file is for your editor. `pycron schema` prints it anew after an upgrade.
 """
 
 
@@ -103,7 +103,7 @@ def add_command(
     job, now = next(each for each in reading.config.jobs if each.name == name), time.time()
     slot = job.timetable.next_after(now) if job.timetable else None
     first = (
-        f" It is first due {local_time(job.zone, slot)} ({relative(slot, now)})." if slot else ""
+        f" It is first due {zoned_time(job.zone, slot)} ({relative(slot, now)})." if slot else ""
     )
     say(f"Added {name} to {short_path(path)}.{first}")
     _reload_scheduler(location)

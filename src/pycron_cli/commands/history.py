@@ -10,7 +10,7 @@ from typer import Option
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json, Node, option
 from pycron_cli.commands.selection import FileOrJobs, Tags, chosen
-from pycron_cli.commands.times import read_time
+from pycron_cli.commands.times import read_end_time, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
 from pycron_cli.render.history import history_table, show_stats
@@ -27,7 +27,9 @@ def history_command(
         str | None, Option("-n", metavar="N", help="How many: 20, or all from --since.")
     ] = None,
     since: Annotated[str | None, Option("--since", metavar="TIME", help="From this time.")] = None,
-    until: Annotated[str | None, Option("--until", metavar="TIME", help="Up to this time.")] = None,
+    until: Annotated[
+        str | None, Option("--until", metavar="TIME", help="Up to this time, or through this day.")
+    ] = None,
     failed: Annotated[bool, Option("--failed", help="Only failures and missed slots.")] = False,
     stats: Annotated[
         bool, Option("--stats", help="Counts, success rate, durations and delays per job.")
@@ -47,7 +49,7 @@ def history_command(
     query = Query(
         jobs,
         read_time("--since", since, machine_zone(), now, "ago") if since else -math.inf,
-        read_time("--until", until, machine_zone(), now, "ago") if until else math.inf,
+        read_end_time("--until", until, machine_zone(), now, "ago") if until else math.inf,
         failed,
     )
     most = option("-n", count, integer(0)) if count else None if since else 20
@@ -66,4 +68,4 @@ def history_command(
     for job in sorted(jobs) if jobs and not found else ():
         location.check_known(job)
     if not (found or json):
-        aside("No runs match." if query != Query(jobs) else "No runs yet.")
+        aside("No runs match." if query != Query(jobs) or most == 0 else "No runs yet.")

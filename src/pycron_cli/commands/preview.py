@@ -14,7 +14,7 @@ from pycron_cli.commands.errors import CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json, option
 from pycron_cli.commands.selection import FileOrJobs, Tags, chosen, file_and_jobs
-from pycron_cli.commands.times import read_time
+from pycron_cli.commands.times import read_end_time, read_time
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.jobfile.values import integer
 from pycron_cli.model.job import Job
@@ -41,7 +41,9 @@ def next_command(
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="After this time, not now.")
     ] = None,
-    until: Annotated[str | None, Option("--until", metavar="TIME", help="Up to this time.")] = None,
+    until: Annotated[
+        str | None, Option("--until", metavar="TIME", help="Up to this time, or through this day.")
+    ] = None,
     tz: Annotated[
         str | None, Option("--tz", metavar="ZONE", help="Show times in this zone.")
     ] = None,
@@ -64,7 +66,7 @@ def next_command(
     now, chosen_zone = time.time(), option("--tz", tz, zone_named) if tz else None
     zone = chosen_zone or machine_zone()
     after = read_time("--from", start, zone, now, "ahead") if start else now
-    end = read_time("--until", until, zone, after, "ahead") if until else math.inf
+    end = read_end_time("--until", until, zone, after, "ahead") if until else math.inf
     most = option("-n", count, integer(0)) if count else None if until else 10
     states: Mapping[str, JobState] = {}
     if timetable := _expression(cron, calendar, zone):

@@ -18,6 +18,7 @@ from pycron_cli.model.job import Job, Variables
 from pycron_cli.model.records import Start
 from pycron_cli.model.state import JobState
 from pycron_cli.render.output import OutputPrinter
+from pycron_cli.reports.history import last_unmended
 from pycron_cli.reports.slotsearch import nearest
 from pycron_cli.schedule.limits import TICK
 
@@ -49,9 +50,17 @@ def rerun_command(
         if when or state.failed:
             requests.append(rerun_request(location, job, state, when, variables))
     if not requests:
-        fix = "give the time of the slot to run again"
-        raise CommandError(f"no slot of {', '.join(names)} is left failed; {fix}", FAILED)
+        raise CommandError(_why_none(location, names), FAILED)
     start_runs(location, requests, wait, wait_all, OutputPrinter(raw, json))
+
+
+def _why_none(location: Location, names: list[str]) -> str:
+    """An older failure is named and not run, lest a command typed twice reach far back."""
+    for name in names:
+        if older := last_unmended(location.history, name):
+            fix = f"`pycron rerun {name} {older.scheduled}` runs it again"
+            return f"the last failure of {name} has been mended, but an earlier one has not; {fix}"
+    return f"no slot of {', '.join(names)} is left failed; give the time of the slot to run again"
 
 
 def rerun_request(
@@ -60,7 +69,7 @@ def rerun_request(
     now = time.time()
     if when:
         first = read_time("TIME", when, job.zone, now, "ago")
-        last = read_end_time("TIME", when, job.zone, now)
+        last = read_end_time("TIME", when, job.zone, now, "ago")
     else:
         assert state.failed
         first = last = state.failed.slot

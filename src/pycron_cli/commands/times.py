@@ -10,6 +10,8 @@ from pycron_cli.jobfile import values
 from pycron_cli.schedule.limits import TICK
 from pycron_cli.schedule.zone import DAY, Zone
 
+Way = Literal["ago", "ahead"]
+
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _DAY_AND_TIME = re.compile(
     r"(yesterday|today|tomorrow)? ?(?:([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2})?))?"
@@ -17,7 +19,7 @@ _DAY_AND_TIME = re.compile(
 _SPAN = re.compile(r"(in |\+|-)?([0-9.]+ ?[a-su-z].*?)( ago)?")
 
 
-def read_time(name: str, text: str, zone: Zone, now: float, way: Literal["ago", "ahead"]) -> float:
+def read_time(name: str, text: str, zone: Zone, now: float, way: Way) -> float:
     """`way` decides what `2h` and `09:00` mean."""
     try:
         return _instant(" ".join(text.lower().split()), zone, now, 1 if way == "ahead" else -1)
@@ -26,9 +28,9 @@ def read_time(name: str, text: str, zone: Zone, now: float, way: Literal["ago", 
         raise CommandError(f'{name}: "{text}" is not a time; write {forms}') from None
 
 
-def read_end_time(name: str, text: str, zone: Zone, now: float) -> float:
+def read_end_time(name: str, text: str, zone: Zone, now: float, way: Way) -> float:
     """A day with no time of day is taken to its end."""
-    instant = read_time(name, text, zone, now, "ago")
+    instant = read_time(name, text, zone, now, way)
     if text.strip().lower() in _DAYS or re.fullmatch(r"\s*[0-9]{4}-?[0-9]{2}-?[0-9]{2}\s*", text):
         return zone.first_instant((zone.day_at(instant) + 1) * DAY) - TICK
     return instant

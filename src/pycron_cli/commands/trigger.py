@@ -103,6 +103,9 @@ def start_runs(
             raise CommandError(
                 f"{', '.join(sorted({job for job, _ in waiter.failures}))} failed", FAILED
             )
+        for job, upstream in waiter.held_from_outside().items():
+            complain(f"{job} did not run, as {upstream} had not succeeded")
+            status = FAILED
     for run in () if waiter else runs:
         _announce(run, printer.is_json)
     raise Exit(status)

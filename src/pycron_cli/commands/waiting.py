@@ -30,6 +30,7 @@ class Waiter:
     def __init__(self, location: Location, names: Collection[str], with_followers: bool) -> None:
         self.states: dict[str, JobState] = {}
         self.failures: set[tuple[str, float]] = set()  # each job and slot
+        self.unrun: dict[tuple[str, float], str] = {}  # and the upstream that had not succeeded
         self._folder, self._began, self._asked = location.folder, time.time(), 0.0
         self._graph = Graph(location.jobs.values() if with_followers else ())
         known = [location.job(name).name for name in names] if with_followers else []
@@ -73,7 +74,13 @@ class Waiter:
         for event in self._follower.events(is_wanted, lambda: self._goes_on(is_going)):
             if isinstance(event, Finish | Skip) and _has_gone_wrong(event):
                 self.failures.add((event.job, instant_of(event.scheduled)))
+            elif isinstance(event, Skip) and event.upstream:
+                self.unrun[event.job, instant_of(event.scheduled)] = event.upstream
             yield event
+
+    def held_from_outside(self) -> dict[str, str]:
+        """Each follower that did not run for want of a job that is no part of this chain."""
+        return {job: up for (job, _), up in self.unrun.items() if up not in self._names}
 
     def _has_work(self, name: str, is_ours: IsOurs) -> bool:
         state, jobs = self.states[name], self._graph.jobs

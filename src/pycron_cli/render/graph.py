@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pycron_cli.model.job import Job
 from pycron_cli.model.triggers import After
 from pycron_cli.render.terminal import Cell, styled, table
-from pycron_cli.render.times import local_time
+from pycron_cli.render.times import zoned_time
 from pycron_cli.reports.workflow import Step, StepState
 
 _MOST_LANES = 12
@@ -25,7 +25,7 @@ _LOOKS: dict[StepState, tuple[str, str, str, str]] = {
 def terminal(steps: list[Step]) -> Iterator[str]:
     def row(step: Step) -> list[Cell]:
         mark, words, tone, _ = _LOOKS[step.state]
-        slot = local_time(step.job.zone, step.slot) if step.slot else ""
+        slot = zoned_time(step.job.zone, step.slot) if step.slot else ""
         return [(step.job.name, "cyan"), (f"{mark} {words}", tone), slot, (step.job.when, "dim")]
 
     lanes = _lanes([step.job for step in steps])

@@ -20,10 +20,12 @@ def history_table(
     def row(record: Finish | Skip) -> list[Cell]:
         finish = record if isinstance(record, Finish) else None
         at = instant_of((finish and finish.started) or record.scheduled)
+        names_slot = finish and finish.trigger in ("catch_up", "rerun", "backfill")
+        if finish and not finish.started and at > instant_of(finish.ts):  # a cancelled booking
+            at, names_slot = instant_of(finish.ts), True
         attempt = f"attempt {finish.attempt} " if finish and finish.attempt > 1 else ""
-        is_for_the_past = finish and finish.trigger in ("catch_up", "rerun", "backfill")
-        slot = zone.local(instant_of(record.scheduled))
-        for_slot = f", for {slot:%Y-%m-%d %H:%M}" if is_for_the_past else ""
+        slot = zone.local(instant_of(record.scheduled)) if names_slot else None
+        for_slot = f", for {slot:%Y-%m-%d %H:%M}" if slot else ""
         return [
             brief_time(zone, at, now) if now else f"{zone.local(at):%Y-%m-%d %H:%M:%S}",
             (record.job * with_job, "cyan"),

@@ -8,6 +8,11 @@ def local_time(zone: Zone, instant: float) -> str:
     return f"{zone.local(instant):%a %Y-%m-%d %H:%M:%S}"
 
 
+def zoned_time(zone: Zone, instant: float) -> str:
+    """For a time in a job's zone, which need not be the reader's."""
+    return f"{local_time(zone, instant)} {zone.local(instant):%Z}"
+
+
 def brief_time(zone: Zone, instant: float, now: float) -> str:
     """Only as much of the date as is not obvious."""
     moment, days = zone.local(instant), abs(zone.day_at(instant) - zone.day_at(now))

@@ -3,7 +3,7 @@
 from pycron_cli.model.phrases import mark, phrase, tone
 from pycron_cli.model.records import flattened, instant_of
 from pycron_cli.render.terminal import say
-from pycron_cli.render.times import local_time, relative
+from pycron_cli.render.times import local_time, relative, zoned_time
 from pycron_cli.reports.why import Explanation, Subject
 
 
@@ -35,7 +35,7 @@ def _show(found: Explanation, subject: Subject, now: float) -> None:
         say(sentence)
     if found.slot is None:
         return
-    slot = f"{local_time(zone, found.slot)} {zone.local(found.slot):%Z}"
+    slot = zoned_time(zone, found.slot)
     lead = "\nThe nearest slot of " if found.preface else "The slot of "
     say(
         lead,

@@ -42,8 +42,9 @@ class Follower:
             going = keep_going()
             for record in self._log.read():
                 if record.job in self._jobs and is_wanted(record):
-                    yield from self.show(record) if isinstance(record, Start | Finish) else ()
+                    yield from self.show(record) if isinstance(record, Finish) else ()
                     yield record
+                    yield from self.show(record) if isinstance(record, Start) else ()
             for attempt, _ in list(self._readers.values()):
                 yield from self.show(attempt)
             if not going:

@@ -70,6 +70,7 @@ def _settings(reading: Reading, job: Job) -> Iterator[Setting]:
     main, home = reading.documents[0], reading.homes[job.name]
     places: list[tuple[Any, Document, tuple[str, ...]]] = [
         ("job", home, ("jobs", job.name)),
+        ("defaults", home, ("defaults",)),
         ("defaults", main, ("defaults",)),
         ("settings", main, ("settings",)),
     ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from pycron_cli.model.job import Job
@@ -9,7 +10,7 @@ from pycron_cli.model.phrases import hold_phrase, phrase, waited_phrase
 from pycron_cli.model.records import Finish, Record, Skip, Start, instant_of
 from pycron_cli.model.state import JobState, Run
 from pycron_cli.model.triggers import After
-from pycron_cli.model.workflow import covers, is_slot, slot_for
+from pycron_cli.model.workflow import awaited, covers, is_slot, slot_for
 from pycron_cli.reports.history import attempts_of, is_failure
 from pycron_cli.reports.slotsearch import Background, background, nearest
 from pycron_cli.schedule.dst import effects, note_on
@@ -59,9 +60,9 @@ def explain(
     chain: list[tuple[Subject, Explanation]] = []
     subject = subject_named(name)
     while len(chain) < _LONGEST_CHAIN:
-        found = _Explainer(history, subject, now if time is None else time, now).explain(
-            time is not None
-        )
+        holder = partial(_holder, subject_named, subject.name)
+        explainer = _Explainer(history, subject, holder, now if time is None else time, now)
+        found = explainer.explain(time is not None)
         chain.append((subject, found))
         if not (found.upstream and found.slot):
             break
@@ -71,10 +72,32 @@ def explain(
     return chain
 
 
+def _holder(subject_named: Callable[[str], Subject], name: str, slot: float) -> str | None:
+    """The job, of this one and those above it, that has yet to end that slot."""
+    subjects: dict[str, Subject] = {}
+
+    def find(name: str) -> tuple[Job, JobState] | None:
+        if name not in subjects and len(subjects) < _LONGEST_CHAIN:
+            subjects[name] = subject_named(name)
+        subject = subjects.get(name)
+        is_loaded = subject and subject.state.schedule_key
+        return (subject.job, subject.state) if subject and subject.job and is_loaded else None
+
+    return awaited(find, name, slot)
+
+
 class _Explainer:
     """Works out one explanation."""
 
-    def __init__(self, history: History, subject: Subject, time: float, now: float) -> None:
+    def __init__(
+        self,
+        history: History,
+        subject: Subject,
+        holder: Callable[[float], str | None],
+        time: float,
+        now: float,
+    ) -> None:
+        self._holder = holder
         self._history, self._subject, self._time, self._now = history, subject, time, now
         self._job, self._state = subject.job, subject.state
         self._upstream: str | None = None
@@ -85,6 +108,9 @@ class _Explainer:
         since = eras[-1].since if eras else -math.inf if self._state.schedule_key else self._now
         name, job, state = self._subject.name, self._job, self._state
         slot, records = nearest(self._history, name, job, state, self._time, since, not time_given)
+        is_early = self._time < since and job and is_slot(job.rhythm, self._time)
+        if is_early and slot != self._time and self._holder(self._time):
+            slot, records = self._time, []  # a backfill reaches back to before the job was added
         elsewhere = slot is None or (time_given and abs(slot - self._time) >= _SAME_TIME)
         preface = self._no_slot_then(since, time_given) if elsewhere else []
         if slot is None:
@@ -238,6 +264,9 @@ class _Explainer:
             return "success", ["It succeeded, though this history has no record of that."]
         if after.kind == "after_failure":
             return "none", [f"It runs only after a failure of {' or '.join(after.jobs)}."]
+        if (holder := self._holder(slot)) not in (None, self._subject.name):
+            self._upstream = holder
+            return "waiting", [f"It is waiting for {holder}."]
         self._upstream = after.leader
         if slot in self._state.joined or slot < max(self._state.joined, default=0):
             return "none", ["It is not in this history."]
