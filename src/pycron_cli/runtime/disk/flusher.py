@@ -22,7 +22,7 @@ class Flusher:
         self._journal, self._database, self._flushed = journal, database, flushed
         self._loop = asyncio.get_running_loop()
         self._requests: SimpleQueue[bool] = SimpleQueue()
-        self._is_busy = False
+        self._is_busy = self._is_put_off = False
         self._needed = self._tried = self._tidied = 0  # counts of commits
         self._next_turn = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -49,11 +49,19 @@ class Flusher:
         elif self._tidied < self._journal.scrub_after <= commits:
             self._start(tidy=True)
         elif (self._tidied < commits or self._journal.scrub_after) and not self._timer:
-            self._timer = self._loop.call_later(_FLUSH_AFTER, self._tidy)
+            self._timer = self._loop.call_later(_FLUSH_AFTER, self._tidy_or_put_off)
 
-    def _tidy(self) -> None:
+    def _tidy_or_put_off(self) -> None:
+        """With a job nearly due, a slow disk has most time to spare just after its gate's flush."""
         self._timer = None
-        self._start(tidy=True)
+        if self._is_quiet() or self._is_put_off:
+            self._start(tidy=True)
+        else:
+            self._is_put_off = True
+            self._schedule()
+
+    def _is_quiet(self) -> bool:
+        return self._next_turn - time.time() > _QUIET_FOR
 
     def _start(self, tidy: bool) -> None:
         if not self._is_busy:
@@ -72,8 +80,7 @@ class Flusher:
             self._loop.call_soon_threadsafe(self._done, commits, tidy)
 
     def _checkpoint_if_due(self) -> None:
-        is_quiet = self._next_turn - time.time() > _QUIET_FOR
-        if self._database.wal_bytes > self._journal.room // (2 if is_quiet else 1):
+        if self._database.wal_bytes > self._journal.room // (2 if self._is_quiet() else 1):
             with suppress(sqlite3.Error):  # a disk that fails here fails the next commit too
                 self._database.checkpoint()
             self._database.reserve(self._journal.room)
@@ -81,5 +88,8 @@ class Flusher:
     def _done(self, commits: int, tidy: bool) -> None:
         self._is_busy, self._tried = False, commits
         self._tidied = commits if tidy else self._tidied
+        self._is_put_off &= not tidy
         self._progress.set()
         self._flushed()
+        if self._is_put_off:
+            self._start(tidy=True)
