@@ -3,6 +3,7 @@
 With --tiny each runs once at a tiny size, which shows only that it still works.
 """
 
+import compileall
 import os
 import platform
 import signal
@@ -10,7 +11,8 @@ import sys
 import time
 import traceback
 
-from benchmarks import cluster, commands, endurance, history, race, web, workflows
+import pycron_cli
+from benchmarks import cluster, commands, endurance, features, history, race, soak, web, workflows
 
 BENCHMARKS = {
     function.__name__: function
@@ -19,7 +21,8 @@ BENCHMARKS = {
         *(history.history, cluster.claim_burst, endurance.slow_disk),
         *(race.idle, history.indexing, cluster.claim, cluster.failover, endurance.interference),
         *(commands.startup, commands.slots, commands.scale, commands.simulate, commands.limits),
-        web.web,
+        *(features.importing, features.workflow, features.backfill, features.outbox),
+        *(features.masking, features.max_memory, cluster.cluster_history, web.web, soak.soak),
     )
 }
 
@@ -29,6 +32,8 @@ if unknown := set(names) - BENCHMARKS.keys():
 print(f"Python {platform.python_version()} on {platform.system()}, {os.cpu_count()} cores")
 print("Figures are medians over rounds, with the quartiles in brackets.")
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workspaces are cleared
+# As pip does for the peers. An editable install may be forbidden to keep its bytecode.
+compileall.compile_dir(pycron_cli.__path__[0], quiet=1)
 failed = []
 for name in names:
     print(f"\n== {name}", flush=True)

@@ -1,18 +1,22 @@
 """Nodes and etcd members that are all on this machine."""
 
 import signal
+import subprocess
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from statistics import median
 
 from benchmarks.frame import percentile, report, sized, take_turns, unzip
-from benchmarks.inputs import logged
+from benchmarks.history import COMMANDS, LOGS
+from benchmarks.inputs import idle_jobs, jobfile, logged, rare_job, write_history
 from benchmarks.race import slot_delays
 from benchmarks.tools import (
     PYCRON,
     STAMP,
     environment,
+    pycron_ms,
     running,
     sleep_until,
     stamps,
@@ -75,6 +79,27 @@ def _recorded_delays(folder, count):
     for record in (record for node in "abc" for record in logged(folder / node, "finish")):
         delays[record["scheduled"]].append(record["delay"] * 1000)
     return [delays[slot] for slot in sorted(delays) if len(delays[slot]) == count]
+
+
+def cluster_history():
+    """Node b has the log, and node a is asked."""
+
+    def measure(folder, words):
+        return pycron_ms(folder, words, env=node_environment(folder, "a"))
+
+    def is_joined(folder):
+        command, env = [PYCRON, "status", "rare", "--json"], node_environment(folder, "a")
+        answer = subprocess.run(command, cwd=folder, env=env, capture_output=True).stdout
+        return b'"name":"b"' in answer
+
+    for records, count in LOGS:
+        head = '[settings]\nmax_disk = "10GB"\n[defaults]\ntimezone = "UTC"\n'
+        with workspace() as folder:
+            write_history(folder / "b", records, count)
+            with nodes(folder, 2, head + jobfile(idle_jobs(count)) + rare_job()):
+                until(partial(is_joined, folder))
+                times = take_turns({each: each for each in COMMANDS}, partial(measure, folder), 5)
+        report(f"From another node, {records:,} records of {count:,} jobs", times, "ms", ["next"])
 
 
 def failover():

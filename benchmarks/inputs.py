@@ -83,7 +83,7 @@ def _history(records, jobs):
 def _run(number, jobs, rng):
     job, run = (f"j{rng.randrange(jobs)}", rng.getrandbits(48)) if number else ("rare", 0)
     at, failed = stamp(_BEGAN + number), rng.random() < 0.00001
-    head = (1, at, job, f"{run:012x}", 1, "schedule", at[:19] + "+00:00", "web-1")
+    head = (1, at, job, f"{run:012x}", 1, "schedule", at[:19] + "+00:00", "b")
     times = (at, round(rng.random() / 500, 6), round(rng.expovariate(0.2), 6))
     ending = ("failed" if failed else "success", int(failed), None, 0.01, 5, False, False)
     return Start(*head), Finish(*head, *times, *ending)
@@ -94,3 +94,18 @@ def logged(folder, event):
     logs = sorted(folder.glob("state/runs*.jsonl"))
     lines = (line for log in logs for line in log.read_text().split("\n")[:-1])
     return [json.loads(line) for line in lines if line.startswith(f'{{"event":"{event}"')]
+
+
+def write_crontab(root, count):
+    lines = (f"{' '.join(fields[1:])} * root {command}\n" for fields, command in idle_jobs(count))
+    (root / "etc").mkdir(parents=True)
+    (root / "etc/crontab").write_text("CRON_TZ=UTC\n" + "".join(lines))
+
+
+def write_timers(root, count):
+    (enabled := root / "etc/systemd/system/timers.target.wants").mkdir(parents=True)
+    for n in range(count):
+        timer = f"[Timer]\nOnCalendar=Mon..Fri {n % 24}:{n % 60}\nPersistent=true\n"
+        (enabled.parent / f"t{n}.timer").write_text(timer)
+        (enabled.parent / f"t{n}.service").write_text(f"[Service]\nExecStart=/bin/echo {n}\n")
+        (enabled / f"t{n}.timer").symlink_to(f"../t{n}.timer")

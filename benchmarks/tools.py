@@ -49,12 +49,12 @@ def running(command, folder, **options):
             process.kill()
 
 
-def timed(command, folder, **options):
+def timed(command, folder, statuses=(0, 3), **options):
     """The wall time in seconds. Status 3 only says that no scheduler is running."""
     began = time.perf_counter()
     with running(command, folder, stderr=subprocess.PIPE, **options) as process:
         errors = process.communicate()[1]
-    assert process.returncode in (0, 3), (command, process.returncode, errors[-500:])
+    assert process.returncode in statuses, (command, process.returncode, errors[-500:])
     return time.perf_counter() - began
 
 
