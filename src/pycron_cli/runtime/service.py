@@ -142,8 +142,8 @@ class Service:
         await self._recover(saved, deaths, failure)
         self._database.reserve(self._journal.room)
         self._handle_signals()
+        driver.observe("disk", self._look_after_disk)  # first, as a gate may be waiting for it
         driver.observe("console", self._console.observe)
-        driver.observe("disk", self._look_after_disk)
         self._alerts.start()
         driver.observe("metrics", self._monitor.observe)
         scheduler = Scheduler(self._engine, ledger, self._journal, self._attempts, self._outbox)
