@@ -29,7 +29,7 @@ def start(stack, command, **options):
 
 
 def relay(name, node):
-    with suppress(ValueError):
+    with suppress(ValueError, BrokenPipeError):
         for line in node.stdout:
             sys.stdout.write(f"{name} {line}")
             sys.stdout.flush()

@@ -18,8 +18,8 @@ from pycron_cli.jobfile.export import section
 from pycron_cli.jobfile.toml import statements
 
 STARTER = """\
-# Preview with `pycron next`, check with `pycron check`, and run with `pycron run`.
-# `pycron man 5` lists every key.
+# Preview with `pycron next`, check with `pycron check`, and run with
+# `pycron run`. `pycron man 5` lists every key.
 
 [jobs.hello]
 every = "10s"
@@ -28,7 +28,7 @@ command = "echo Hello from $PYCRON_JOB"
 [jobs.daily]
 schedule = "30 9 * * *"  # minute, hour, day of month, month, day of week
 command = "date"
-catch_up = "last"        # if the machine was off or asleep then, run once it is back
+catch_up = "last"        # if the machine was off then, run when it is back
 timeout = "1h"
 """
 
