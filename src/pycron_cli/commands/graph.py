@@ -22,7 +22,8 @@ def graph_command(
     words: FileOrJobs = None,
     tags: Tags = None,
     form: Annotated[
-        str, Option("--format", metavar="text|mermaid|dot", help="How to draw it.")
+        str,
+        Option("--format", metavar="FORMAT", help=f"How to draw it: {', '.join(graph.FORMATS)}."),
     ] = "text",
     json: Json = False,
 ) -> None:
@@ -30,14 +31,13 @@ def graph_command(
 
     Example: pycron graph --format mermaid
     """
-    draw = {"text": graph.terminal, "mermaid": graph.mermaid, "dot": graph.dot}
-    form = option("--format", form, keyword(*draw))
+    form = option("--format", form, keyword(*graph.FORMATS))
     location, names = file_and_jobs(location, words, tags)
     jobs = Graph(location.jobs.values()).in_order(names and [location.job(n).name for n in names])
     found = steps(jobs, location.overview([job.name for job in jobs]).states)
     if json:
         print_json(graph.as_json(found))
     elif found or form != "text":
-        say_lines(draw[form](found))
+        say_lines(graph.FORMATS[form](found))
     else:
         aside('No job follows another. after_success = "JOB" makes one do so.')

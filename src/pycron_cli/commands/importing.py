@@ -29,7 +29,7 @@ def import_command(
         list[str] | None,
         Argument(
             metavar="[PATH|-]...",
-            help="Crontabs, anacrontabs, timers and folders, or - for stdin. Else crontab -l.",
+            help="Crontabs, timers and folders, or - for stdin. By default, crontab -l.",
         ),
     ] = None,
     output: Annotated[

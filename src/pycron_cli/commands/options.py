@@ -16,7 +16,7 @@ ConfigFile = Annotated[
         "-c",
         "--config",
         metavar="FILE",
-        help="The jobfile. Else PYCRON_FILE, ./jobs.toml, ~/.config/pycron/jobs.toml.",
+        help="The jobfile. By default PYCRON_FILE, or jobs.toml here or in ~/.config/pycron.",
     ),
 ]
 StateDir = Annotated[
@@ -24,7 +24,7 @@ StateDir = Annotated[
     Option(
         "--state-dir",
         metavar="DIR",
-        help="The state folder. Else PYCRON_STATE_DIR, or one under ~/.local/state/pycron.",
+        help="The state folder. By default PYCRON_STATE_DIR, or one in ~/.local/state/pycron.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines and nothing else.")]
@@ -37,7 +37,11 @@ Unsafe = Annotated[
 ]
 DialectName = Annotated[
     str | None,
-    Option("--dialect", metavar="|".join(get_args(Dialect)), help="Whose crontab it is."),
+    Option(
+        "--dialect",
+        metavar="DIALECT",
+        help=f"Which cron the crontab is for: {', '.join(get_args(Dialect))}.",
+    ),
 ]
 Node = Annotated[
     str | None, Option("--node", metavar="NAME", help="In a cluster, only this node's history.")

@@ -1,5 +1,6 @@
 """The command tree as plain data, for the manual and the completions to be made from."""
 
+import re
 from typing import Literal, NamedTuple
 
 from typer._click import Parameter
@@ -40,6 +41,8 @@ class Outline(NamedTuple):
 
 
 _KINDS: dict[str, Kind] = {"JOB": "job", "FILE": "file", "PATH": "file", "DIR": "folder"}
+# Choices that are too wide for a metavar stand at the end of the help.
+_CHOICES = re.compile(r": (\w+(?:, \w+)+)\.$")
 
 
 def outlines(tree: TyperGroup) -> list[Outline]:
@@ -63,6 +66,8 @@ def _flag(param: Parameter) -> Flag:
 def _value(param: Parameter) -> Value:
     metavar = param.metavar or ""
     choices = metavar.partition(" ")[0].strip("[].").split("|")
+    if listed := _CHOICES.search(getattr(param, "help", None) or ""):
+        choices = listed[1].split(", ")
     kinds = tuple(_KINDS[choice] for choice in choices if choice in _KINDS)
     return Value(
         metavar, kinds, tuple(each for each in choices if each.islower() or each.isdigit())

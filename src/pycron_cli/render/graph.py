@@ -89,6 +89,9 @@ def dot(steps: list[Step]) -> Iterator[str]:
     yield "}"
 
 
+FORMATS = {"text": terminal, "mermaid": mermaid, "dot": dot}
+
+
 def as_json(steps: list[Step]) -> Iterator[object]:
     for job, slot, state in steps:
         after = job.trigger if isinstance(job.trigger, After) else None

@@ -11,6 +11,7 @@ from pycron_cli.importers.systemd.manager import Manager
 from pycron_cli.importers.systemd.units import Unit
 from pycron_cli.jobfile.files import read_text
 from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.model.text import some_of
 from pycron_cli.system.env_files import LARGEST, parse_env_file
 
 
@@ -44,7 +45,7 @@ class Environment:
         self.files += [path] * is_usable
         self.from_files |= wanted
         if copied or not is_usable:
-            what = ", ".join(list(copied)[:10]) if is_usable else "its values"
+            what = some_of(list(copied), 10) if is_usable else "its values"
             self.notes.append(
                 f"{path} would read differently as a dotenv file, so env has a copy of {what}"
             )

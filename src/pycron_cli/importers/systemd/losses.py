@@ -6,6 +6,7 @@ from textwrap import shorten
 from pycron_cli.importers.drafts import Draft
 from pycron_cli.importers.systemd.syntax import is_false
 from pycron_cli.importers.systemd.units import Setting, Unit
+from pycron_cli.model.text import some_of
 
 _NO_EFFECT = re.compile(
     r"(Description|Documentation|DefaultDependencies|AccuracySec|RemainAfterElapse|Syslog\w+|X-.*"
@@ -58,5 +59,4 @@ def _confines(section: str, setting: Setting) -> bool:
 
 
 def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+    return some_of(list(dict.fromkeys(names)), _MOST_NAMED)

@@ -1,4 +1,4 @@
-"""systemd's ways of writing words, truth values, spans, sizes and environment files."""
+"""systemd's ways of writing words, truth values, spans and environment files."""
 
 import re
 
