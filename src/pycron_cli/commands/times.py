@@ -6,7 +6,7 @@ from datetime import time as time_of_day
 from typing import Literal
 
 from pycron_cli.commands.errors import CommandError
-from pycron_cli.jobfile import values
+from pycron_cli.jobfile import dates, values
 from pycron_cli.schedule.limits import TICK
 from pycron_cli.schedule.zone import DAY, Zone
 
@@ -51,7 +51,7 @@ def _instant(text: str, zone: Zone, now: float, sign: int) -> float:
     if match := _SPAN.fullmatch(text):
         sign = -1 if match[3] or match[1] == "-" else 1 if match[1] else sign
         return now + sign * values.duration(match[2])
-    moment: date = values.moment(text)
+    moment: date = dates.moment(text)
     return zone.instant(
         moment if isinstance(moment, datetime) else datetime.combine(moment, time_of_day())
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
+from pycron_cli.jobfile import addresses, dates
 from pycron_cli.jobfile import values as read
 from pycron_cli.jobfile.document import Document, KeyPath, Table, fold
 from pycron_cli.model.config import WebhookFormat
@@ -55,7 +56,7 @@ JOB = {
         read.duration_from(0.1), "Runs at once when first seen, then this long after each run ends."
     ),
     "at": Key(
-        read.list_of(read.moment, True),
+        read.list_of(dates.moment, True),
         "A date-time or a list of them, in the job's zone unless it has an offset.",
     ),
     "after_success": Key(
@@ -80,10 +81,10 @@ JOB = {
         lambda value: zone_named(read.word(value)),
         "An IANA name. Without it, the machine's zone or TZ.",
     ),
-    "not_before": Key(read.moment, "No slots before this date or date-time."),
-    "not_after": Key(read.moment, "No slots after this date-time, or after the end of this date."),
+    "not_before": Key(dates.moment, "No slots before this date or date-time."),
+    "not_after": Key(dates.moment, "No slots after this date-time, or after the end of this date."),
     "except_dates": Key(
-        read.excepted_dates,
+        dates.excepted_dates,
         "No slots on these dates: 2027-12-24, 2027-12-24..2027-12-31, or 12-25 for each year.",
     ),
     "jitter": Key(read.duration, "Starts up to this long after the slot, and before the next one."),
@@ -153,7 +154,9 @@ JOB = {
     "notify_after_failures": Key(read.integer(1), "How many failures in a row make an alert."),
     "warn_after": Key(_time_limit, "A run that goes on for longer is slow, which alerts."),
     "overdue_after": Key(_time_limit, "With no success for this long it is overdue, which alerts."),
-    "ping": Key(read.optional_url, "A Healthchecks or Uptime Kuma URL, which is told of each run."),
+    "ping": Key(
+        addresses.optional_url, "A Healthchecks or Uptime Kuma URL, which is told of each run."
+    ),
     "scope": Key(
         read.keyword(*get_args(Scope)),
         "In a cluster: cluster runs each slot on one node, node on every node.",
@@ -181,15 +184,17 @@ SETTINGS = {
         _names, "Globs of further files with jobs, and their own defaults, pools and notifiers."
     ),
     "metrics": Key(
-        read.listen_address, "Serve /metrics and /healthz on a loopback port, or on host:port."
+        addresses.listen_address, "Serve /metrics and /healthz on a loopback port, or on host:port."
     ),
 }
 POOL = Key(read.integer(1), "How many runs of the jobs that name this pool may go at once.")
 NOTIFIER_KINDS = ("webhook", "command", "mail", "apprise")
 NOTIFIER = {
-    "webhook": Key(read.url, "A chat service's URL, or one that is sent the record as JSON."),
+    "webhook": Key(addresses.url, "A chat service's URL, or one that is sent the record as JSON."),
     "command": Key(read.command, "A command that is given the record on stdin."),
-    "mail": Key(read.recipients, "Addresses to mail, through smtp or else the local sendmail."),
+    "mail": Key(
+        addresses.recipients, "Addresses to mail, through smtp or else the local sendmail."
+    ),
     "apprise": Key(read.word, "An Apprise URL. Needs the notify extra."),
     "output": Key(
         read.keyword("none", "tail", "all"),
@@ -199,15 +204,17 @@ NOTIFIER = {
         read.keyword(*get_args(WebhookFormat)),
         f"For a webhook: {', '.join(get_args(WebhookFormat))}. Without it, what the URL implies.",
     ),
-    "smtp": Key(read.smtp_url, "For mail: the server, as smtp://user:password@host or smtps://."),
-    "from": Key(read.sender, "For mail: the sender's address."),
+    "smtp": Key(
+        addresses.smtp_url, "For mail: the server, as smtp://user:password@host or smtps://."
+    ),
+    "from": Key(addresses.sender, "For mail: the sender's address."),
     "content_type": Key(
         read.text_type, "For mail: an output alert is the job's output alone, of this type."
     ),
 }
 NOTIFIER_ONLY = {"format": "webhook", "smtp": "mail", "from": "mail", "content_type": "mail"}
 CLUSTER = {
-    "etcd": Key(read.list_of(read.url, True), "The URLs of etcd's members."),
+    "etcd": Key(read.list_of(addresses.url, True), "The URLs of etcd's members."),
     "name": Key(read.word, "Nodes with the same name share their jobs. It prefixes every key."),
     "node": Key(read.word, "This node's name. Without it, PYCRON_NODE or the host name."),
     "ca": Key(read.word, "The certificate authority to trust, as a PEM file."),

@@ -4,29 +4,34 @@ import glob
 import hashlib
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pycron_cli.jobfile import files, keys
-from pycron_cli.jobfile.document import Document, Table, fold
+from pycron_cli.jobfile.document import Document, Table
 from pycron_cli.jobfile.jobs import check_name, overlaid, read_job
 from pycron_cli.jobfile.machine import zone_files
 from pycron_cli.jobfile.references import Names
+from pycron_cli.jobfile.sections import (
+    cluster_of,
+    merged,
+    names_in,
+    notifiers_of,
+    pools_of,
+    sections_of,
+)
 from pycron_cli.jobfile.toml import parse_toml
 from pycron_cli.jobfile.workflows import link_jobs
-from pycron_cli.model.config import Cluster, Config, Notifier, Settings, Source, Stamp
+from pycron_cli.model.config import Config, Notifier, Settings, Source, Stamp
 from pycron_cli.model.diagnostics import Diagnostic, JobfileError, file_error
 from pycron_cli.model.job import Job
-from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
+from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.system.programs import find_sendmail
 from pycron_cli.system.trust import anyone_may_write
 
-T = TypeVar("T")
-
-SECTIONS = ("jobs", "defaults", "settings", "pools", "notifiers", "cluster")
 _MAIN_ONLY = {"settings", "cluster"}
 
 
@@ -134,20 +139,16 @@ class _Reader:
     def read_from(self, mains: list[Document]) -> Reading:
         source = self._source
         main = mains[0] if mains else Document(source.path, "", dict)
-        found, cluster = self._settings(main), _cluster(main)
+        found, cluster = self._settings(main), cluster_of(main)
         included = list(map(self._include, self._included_paths(found["include"])))
         self._documents = documents = mains + included
-        pools, notifiers = (
-            _merged(documents, "pools", _pools),
-            _merged(documents, "notifiers", _notifiers),
-        )
-        self._pool_names = Names("pool", _names_in(documents, "pools"), "[pools] {} = 1")
-        self._notifier_names = Names(
-            "notifier", _names_in(documents, "notifiers"), "[notifiers.{}]"
-        )
+        pools = merged(documents, "pools", pools_of)
+        notifiers = merged(documents, "notifiers", notifiers_of)
+        self._pool_names = Names("pool", names_in(documents, "pools"), "[pools] {} = 1")
+        self._notifier_names = Names("notifier", names_in(documents, "notifiers"), "[notifiers.{}]")
         self._link(main, ("settings",), found)
         settings = Settings(**found)
-        if len(_names_in(documents, "jobs")) > files.MAX_JOBS:
+        if len(names_in(documents, "jobs")) > files.MAX_JOBS:
             raise files.too_many_jobs(source.path)
         shared = {"notify": settings.notify} | self._defaults(main)
         for document in documents:
@@ -189,7 +190,7 @@ class _Reader:
             from pycron_cli.jobfile.crontab.reading import read_crontab
 
             document = read_crontab(self._source, path, text)
-        document.tables = _sections(document)
+        document.tables = sections_of(document)
         document.diagnostics += refusals
         return document
 
@@ -274,30 +275,6 @@ class _Reader:
             self._homes[name] = document
 
 
-def _sections(document: Document) -> Table:
-    sections: Table = {}
-    for written, value in document.tables.items():
-        name = fold(written)
-        if name not in SECTIONS:
-            document.error((written,), "unknown section", _section_hint(written, value))
-            continue
-        section = sections.setdefault(name, {})
-        for key, item in keys.as_table(document, (written,), value).items():
-            if key in section:
-                document.error((written, key), "is defined twice", "remove or rename one")
-            section[key] = item
-    return sections
-
-
-def _section_hint(name: str, value: Any) -> str:
-    if not isinstance(value, dict | list):
-        section = "settings" if fold(name) in keys.SETTINGS else "defaults] or [jobs.NAME"
-        return f"put this key under [{section}]"
-    if isinstance(value, dict) and "command" in value:
-        return f"write [jobs.{name}]"
-    return did_you_mean(name, SECTIONS, f"use {', '.join(SECTIONS)}")
-
-
 def _without_bad_files(reading: Reading) -> Reading:
     """Such a file's own MAILTO is told of it, or else root."""
     config, bad = reading.config, [each for each in reading.documents if each.errors]
@@ -305,7 +282,7 @@ def _without_bad_files(reading: Reading) -> Reading:
         return reading
     notifiers, told = dict(config.notifiers), []
     for document in bad:
-        names = [name for name in _names_in([document], "notifiers") if name in notifiers]
+        names = [name for name in names_in([document], "notifiers") if name in notifiers]
         if not names and find_sendmail():
             names = [notifiers.setdefault("root", Notifier("root", "mail", ("root",))).name]
         told += names
@@ -318,60 +295,3 @@ def _without_bad_files(reading: Reading) -> Reading:
         left_out=tuple(document.errors[0] for document in bad),
     )
     return reading._replace(config=config)
-
-
-def _names_in(documents: list[Document], section: str) -> list[str]:
-    return [name.strip() for each in documents for name in each.tables.get(section, {})]
-
-
-def _merged(
-    documents: list[Document], section: str, read_one: Callable[[Document], dict[str, T]]
-) -> dict[str, T]:
-    """Two files may define the same name, if they agree."""
-    merged: dict[str, T] = {}
-    for document in documents:
-        for name, value in read_one(document).items():
-            if merged.setdefault(name, value) != value:
-                document.error((section, name), "another file defines it differently", "rename one")
-    return merged
-
-
-def _pools(document: Document) -> dict[str, int]:
-    table = document.tables.get("pools", {})
-    sizes = dict.fromkeys(table, keys.POOL)
-    return {
-        n.strip(): size for n, size in keys.read_table(document, ("pools",), table, sizes).items()
-    }
-
-
-def _notifiers(document: Document) -> dict[str, Notifier]:
-    notifiers = {}
-    for written, table in document.tables.get("notifiers", {}).items():
-        name, before = written.strip(), len(document.diagnostics)
-        found = keys.read_table(document, ("notifiers", name), table, keys.NOTIFIER)
-        kinds: list[Any] = [kind for kind in keys.NOTIFIER_KINDS if kind in found]
-        if len(kinds) == 1:
-            output = found.get("output", "all" if kinds == ["mail"] else "none")
-            extras = (found.get(key) for key in ("format", "smtp", "from", "content_type"))
-            notifiers[name] = Notifier(name, kinds[0], found[kinds[0]], output, *extras)
-            for key, kind in keys.NOTIFIER_ONLY.items():
-                if key in found and kind not in kinds:
-                    document.error(("notifiers", name, key), f"is only for {kind}", "remove it")
-        elif kinds or len(document.diagnostics) == before:
-            fix = f"set exactly one of {', '.join(keys.NOTIFIER_KINDS)}"
-            document.missing(("notifiers", name), f"has {len(kinds)} ways to deliver", fix)
-    return notifiers
-
-
-def _cluster(document: Document) -> Cluster | None:
-    if "cluster" not in document.tables:
-        return None
-    table = document.tables["cluster"]
-    found = keys.read_table(document, ("cluster",), table, keys.CLUSTER)
-    written = set(map(fold, table))
-    if "etcd" not in written:
-        document.missing(("cluster",), "has no etcd", 'add etcd = "http://127.0.0.1:2379"')
-    for key, partner in (("key", "cert"), ("username", "password"), ("password", "username")):
-        if key in written and partner not in written:
-            document.missing(("cluster", key), f"is no use without {partner}", f"add {partner}")
-    return Cluster(**found) if "etcd" in found else None

@@ -7,16 +7,13 @@ from collections.abc import Callable
 from datetime import date, datetime, time
 from functools import lru_cache
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import durationpy
 
 from pycron_cli.jobfile.document import fold
 from pycron_cli.model.job import Variables
 from pycron_cli.schedule.errors import InvalidValueError, did_you_mean
-from pycron_cli.schedule.limits import Limits, month_and_day
 from pycron_cli.schedule.spans import format_span
-from pycron_cli.schedule.zone import day_number
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -30,12 +27,6 @@ _SPAN_PART = re.compile(
     r"|(d)(?:ays?)?|(w)(?:eeks?)?)\s*"
 )
 _SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i)?)?b?")
-_MAIL_WORDS = r"[\w!#$%&'*+/=?^`{}~-]+(?:\.[\w!#$%&'*+/=?^`{}~-]+)*"
-# Not an option, file, pipe or encoded word. A local user's name has no domain.
-_MAIL_ADDRESS = re.compile(rf"(?![-/]|.*=\?){_MAIL_WORDS}(?:@(?:[\w-]+(?:\.[\w-]+)*|\[[0-9.]+\]))?")
-_YEARLY = re.compile(r"\s*[0-9]{1,2}-[0-9]{1,2}\s*")
-_LEAP_YEAR = day_number(date(2000, 1, 1))
-_MOST_DAYS = 10_000
 _KINDS = {
     bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list",
     dict: "a table", datetime: "a date-time", date: "a date", time: "a time of day",
@@ -62,7 +53,7 @@ def schema_of(reader: Reader[Any]) -> Schema:
     return _schemas.get(reader, _TEXT)
 
 
-def _one_or_more(schema: Schema) -> Schema:
+def one_or_more(schema: Schema = _TEXT) -> Schema:
     return {"anyOf": [schema, {"type": "array", "items": schema}]}
 
 
@@ -129,7 +120,7 @@ def keyword(*choices: str) -> Reader[str]:
 
 
 def list_of(read_one: Reader[T], at_least_one: bool = False) -> Reader[tuple[T, ...]]:
-    @takes(_one_or_more(schema_of(read_one)))
+    @takes(one_or_more(schema_of(read_one)))
     def read(value: Any) -> tuple[T, ...]:
         if not isinstance(value, list):
             return (read_one(value),)
@@ -199,63 +190,6 @@ def size_from(smallest: int) -> Reader[int]:
     return read
 
 
-def moment(value: Any) -> datetime | date:
-    """A date or a date-time, in TOML's own form or as text."""
-    example = "2027-03-01T09:00:00 or 2027-03-01"
-    if isinstance(value, str):
-        spelt = " ".join(value.upper().split())
-        try:
-            value = (date if len(spelt) <= 10 else datetime).fromisoformat(spelt)
-        except ValueError:
-            raise InvalidValueError(
-                f'"{value[:40]}" is not an ISO 8601 date', f"write {example}"
-            ) from None
-    if not isinstance(value, date):
-        raise wrong_kind(value, "a date or date-time", example)
-    if not 1970 <= value.year <= 9000:
-        raise InvalidValueError(f"the year {value.year} is out of range", "use 1970 to 9000")
-    return value
-
-
-def day(value: Any) -> date:
-    found = moment(value)
-    if isinstance(found, datetime):
-        raise InvalidValueError("expected a date, without a time", f"write {found:%Y-%m-%d}")
-    return found
-
-
-@takes(_one_or_more(_TEXT))
-def excepted_dates(value: Any) -> Limits:
-    days: set[int] = set()
-    yearly: set[int] = set()
-    for item in value if isinstance(value, list) else [value]:
-        ends = item.split("..", 1) if isinstance(item, str) else [item]
-        if all(isinstance(end, str) and _YEARLY.fullmatch(end) for end in ends):
-            first, last = (_leap_day(ends[index]) for index in (0, -1))
-            span = (last - first) % 366  # it may run over New Year
-            yearly |= {month_and_day(_LEAP_YEAR + (first + n) % 366) for n in range(span + 1)}
-            continue
-        first, last = (day_number(day(ends[index])) for index in (0, -1))
-        if last < first:
-            raise InvalidValueError("a range ends before it begins", "put the earlier date first")
-        if len(days) + last - first > _MOST_DAYS:
-            fix = "use not_before and not_after for long spans"
-            raise InvalidValueError(f"is past the limit of {_MOST_DAYS:,} days", fix)
-        days.update(range(first, last + 1))
-    if len(yearly) == 366:
-        raise InvalidValueError("leaves no day of the year", "use enabled = false")
-    return Limits(except_days=frozenset(days), except_yearly=frozenset(yearly))
-
-
-def _leap_day(spelt: str) -> int:
-    """How many days after New Year that is, in a leap year."""
-    month, day_of_month = map(int, spelt.split("-"))
-    try:
-        return day_number(date(2000, month, day_of_month)) - _LEAP_YEAR
-    except ValueError:
-        raise InvalidValueError(f'"{spelt}" is no month and day', 'write "12-25"') from None
-
-
 def tag(value: Any) -> str:
     if not re.fullmatch(r"[\w.:-]{1,50}", word(value)):
         raise InvalidValueError("is not a tag", "use up to 50 letters, digits and _ . : -")
@@ -306,60 +240,10 @@ def variables(value: Any) -> Variables:
     )
 
 
-def url(value: Any, schemes: tuple[str, ...] = ("https", "http")) -> str:
-    spelt = word(value)
-    if "${" in spelt:
-        return spelt
-    try:
-        parts = urlsplit(spelt)
-        valid = parts.scheme in schemes and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or re.search(r"[\s\x00-\x1f]", spelt):
-        what, example = (
-            ("web", "https://host/path") if "https" in schemes else ("server's", "smtp://host")
-        )
-        raise InvalidValueError(f"is not a {what} address", f'write it as "{example}"')
-    return spelt
-
-
-def smtp_url(value: Any) -> str:
-    return url(value, ("smtp", "smtps", "smtp+plain"))
-
-
-def sender(value: Any) -> str:
-    named = re.fullmatch(r"""([\w .'-]+|"[\w .,'()-]+") *<(.*)>""", word(value))
-    if not _MAIL_ADDRESS.fullmatch(named[2] if named else word(value)):
-        raise InvalidValueError("is not a mail address", 'write "Cron <cron@example.org>"')
-    return word(value)
-
-
 def text_type(value: Any) -> str:
     if not re.fullmatch(r"text/[a-z0-9.+-]+ *(;.*)?", fold(word(value))):
         raise InvalidValueError("is not a type of text", 'write "text/html"')
     return fold(value)
-
-
-def optional_url(value: Any) -> str | None:
-    return url(value) if optional_word(value) else None
-
-
-@takes(_one_or_more(_TEXT))
-def recipients(value: Any) -> tuple[str, ...]:
-    addresses = [part.strip() for item in list_of(word, True)(value) for part in item.split(",")]
-    if not all(map(_MAIL_ADDRESS.fullmatch, addresses)):
-        raise InvalidValueError(
-            "is not a mail address", 'write "me@example.org", or a local user\'s name'
-        )
-    return tuple(addresses)
-
-
-@takes({"type": ["string", "integer"]})
-def listen_address(value: Any) -> tuple[str, int]:
-    host, _, port = str(value).strip().rpartition(":")
-    if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
-        raise InvalidValueError("is not a port or an address", 'write "9464" or "0.0.0.0:9464"')
-    return host.strip("[]") or "127.0.0.1", int(port)
 
 
 def scheduler_name(value: Any) -> str:
