@@ -1,4 +1,4 @@
-"""One attempt of one job with no scheduler, through a keeper like any other."""
+"""One run of one job with no scheduler, through a keeper like any other."""
 
 import asyncio
 import signal
@@ -6,16 +6,17 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from itertools import chain
 
 from msgspec.structs import replace
 
 from pycron_cli.engine import Engine
 from pycron_cli.model import events
-from pycron_cli.model.effects import Launch
+from pycron_cli.model.effects import End, Launch
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job, Variables
-from pycron_cli.model.records import Finish
+from pycron_cli.model.records import Finish, Skip
+from pycron_cli.model.state import Run
 from pycron_cli.model.triggers import MANUAL
 from pycron_cli.processes import protocol
 from pycron_cli.runtime.attempts.keepers import KeeperPool
@@ -25,60 +26,95 @@ from pycron_cli.store.folder import StateFolder
 from pycron_cli.system.reaper import Reaper
 from pycron_cli.system.signals import handle_signals
 
+_INTERRUPTED = "interrupted"
+
 
 def run_locally(
     job: Job, env: Variables, node: str, write: Callable[[str, bytes], None], unsafe: bool
-) -> Finish:
-    """`write` is given the run's id and its output."""
+) -> Finish | Skip:
+    """Its conditions, and then one attempt. `write` is given the run's id and its output."""
     engine = Engine(node, node, "", new_id)
-    job = replace(job, trigger=MANUAL, retries=0, pool=None, only_if=None, wait_for=None)
+    job = replace(job, trigger=MANUAL, retries=0, pool=None)
     engine.handle(events.JobsLoaded([job]), time.time())
     engine.handle(events.Triggered(job.name, new_id(), env=env), time.time())
-    (change,) = engine.decide(time.time()).changes
-    (launch,) = (effect for effect in change.effects if isinstance(effect, Launch))
+
+    async def run(folder: StateFolder) -> Finish | Skip:
+        return await _LocalRun(engine, job.name, folder, write).run(unsafe)
+
     with tempfile.TemporaryDirectory(prefix="pycron-", ignore_cleanup_errors=True) as path:
         folder = StateFolder(path)
         folder.create()
-        end = asyncio.run(_attempt(launch, folder, partial(write, launch.run.id), unsafe))
-    engine.handle(events.AttemptEnded(job.name, launch.run, end), time.time())
-    return next(each for each in engine.decide(time.time()).effects if isinstance(each, Finish))
+        return asyncio.run(run(folder))
 
 
-async def _attempt(
-    launch: Launch, folder: StateFolder, write: Callable[[bytes], None], unsafe: bool
-) -> Exit:
-    job, run, loop = launch.job, launch.run, asyncio.get_running_loop()
-    result: asyncio.Queue[Exit] = asyncio.Queue()
-    is_open = False
+class _LocalRun:
+    """Has a keeper start what the engine launches, until the run has its record."""
 
-    def receive(keeper: str, message: protocol.FromKeeper) -> None:
-        nonlocal is_open
+    def __init__(
+        self, engine: Engine, job: str, folder: StateFolder, write: Callable[[str, bytes], None]
+    ) -> None:
+        self._engine, self._job, self._write = engine, job, write
+        self._keepers = KeeperPool(
+            folder, Reaper(), self._receive, lambda _keeper, _left, why: self._end(Exit(detail=why))
+        )
+        self._news = asyncio.Event()
+        self._launched: Run | None = None
+        self._is_open = False
+
+    async def run(self, unsafe: bool) -> Finish | Skip:
+        stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        handle_signals(asyncio.get_running_loop(), dict.fromkeys(stops, self._interrupt))
+        self._keepers.start()
+        self._keepers.configure(protocol.Configure(echo=True, lossless=True, unsafe=unsafe))
+        while not (record := self._turn()):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), self._engine.next_wake() - time.time())
+            self._news.clear()
+        await self._keepers.close(wait=True)
+        return record
+
+    def _turn(self) -> Finish | Skip | None:
+        decision = self._engine.decide(time.time())
+        for effect in chain(decision.effects, *(change.effects for change in decision.changes)):
+            match effect:
+                case Launch(job, run):
+                    self._launched, self._is_open = run, False
+                    self._send(protocol.Spawn(0, command_of(job, run), terms_of(job, run)))
+                case End() if self._launched and self._is_open:
+                    self._send(protocol.End(self._launched.key, _INTERRUPTED))
+                case End():  # its spawn may be hanging
+                    self._send(protocol.Discard(0))
+                    self._end(Exit(ended_by="cancelled", detail=_INTERRUPTED))
+                case Finish() | Skip():
+                    return effect
+        return None
+
+    def _receive(self, _keeper: str, message: protocol.FromKeeper) -> None:
         match message:
             case protocol.Spawned(gate):
-                is_open = True
-                keepers.send(keeper, protocol.Open([gate], [""]))
-            case protocol.Output(data=data):
+                self._is_open = True
+                self._send(protocol.Open([gate], [""]))
+            case protocol.Output(run=run, data=data):
                 with suppress(BrokenPipeError):  # the job goes on, as it would under a scheduler
-                    write(data)
-                keepers.send(keeper, protocol.Shown(len(data)))
+                    self._write(run, data)
+                self._send(protocol.Shown(len(data)))
             case protocol.SpawnFailed(error=error):
-                result.put_nowait(Exit(error=error))
+                self._end(Exit(error=error))
             case protocol.Ended(key, end):
-                keepers.send(keeper, protocol.Forget([key]))
-                result.put_nowait(end)
+                self._send(protocol.Forget([key]))
+                self._end(end)
 
-    def interrupt() -> None:
-        keepers.send(keepers.own(), protocol.End(run.key, "interrupted"))
-        if not is_open:
-            result.put_nowait(Exit(ended_by="cancelled", detail="interrupted"))
+    def _send(self, message: protocol.ToKeeper) -> None:
+        self._keepers.send(self._keepers.own(), message)
 
-    keepers = KeeperPool(
-        folder, Reaper(), receive, lambda _keeper, _left, why: result.put_nowait(Exit(detail=why))
-    )
-    handle_signals(loop, dict.fromkeys((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), interrupt))
-    keepers.start()
-    keepers.configure(protocol.Configure(echo=True, lossless=True, unsafe=unsafe))
-    keepers.send(keepers.own(), protocol.Spawn(0, command_of(job, run), terms_of(job, run)))
-    end = await result.get()
-    await keepers.close(wait=True)
-    return end
+    def _end(self, end: Exit) -> None:
+        run, self._launched = self._launched, None
+        if run:
+            self._tell(events.AttemptEnded(self._job, run, end))
+
+    def _interrupt(self) -> None:
+        self._tell(events.Cancelled(self._job, None))
+
+    def _tell(self, event: events.Event) -> None:
+        self._engine.handle(event, time.time())
+        self._news.set()
