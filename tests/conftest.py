@@ -1,4 +1,6 @@
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,15 @@ def pycron(tmp_path):
     instance = Pycron(tmp_path)
     yield instance
     instance.close()
+
+
+@pytest.fixture
+def in_the_open():
+    """Outside pytest's own folders, which other users cannot enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        instance = Pycron(Path(folder))
+        yield instance
+        instance.close()
 
 
 @pytest.fixture(params=["native", "portable"])

@@ -3,14 +3,13 @@
 import os
 import shutil
 import subprocess
-import sys
-import sysconfig
 
 import pytest
 
 from tests.cluster.etcd import Etcd
 from tests.support import needs
-from tests.support.harness import Pycron, alive, until
+from tests.support.harness import alive, until
+from tests.support.installing import Installed, build_wheel
 from tests.support.ledger import faults_in
 from tests.support.needs import ROOT
 
@@ -28,7 +27,7 @@ command = "true"
 command = "echo $$ > pid; echo before; until [ -e go ]; do sleep 0.05; done; echo after; exit 7"
 """
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("wheels")]
 
 
 @pytest.fixture(scope="module")
@@ -58,39 +57,19 @@ def wheels(tmp_path_factory):
         for old, new in changes.items():
             text = text.replace(old, new)
         path.write_text(text)
-    built = {}
-    for name in ("released", "this", "later"):
-        pip("wheel", "--no-deps", "--wheel-dir", folder / name / "dist", folder / name)
-        (built[name],) = (folder / name / "dist").glob("*.whl")
-    return built
+    names = ("released", "this", "later")
+    return {name: build_wheel(folder / name, folder / name / "dist") for name in names}
 
 
-def pip(*arguments):
-    subprocess.run([sys.executable, "-m", "pip", "-q", *arguments], check=True, capture_output=True)
-
-
-class Installed(Pycron):
-    """In an environment of its own, which borrows our copies of the dependencies."""
-
-    def __init__(self, folder):
-        super().__init__(folder / "work", program=folder / "env/bin/pycron")
-        self.python = folder / "env/bin/python"
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
-        (self.site,) = folder.glob("env/lib/*/site-packages")
-        (self.site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-        (self.folder / "vars").write_text("A=b\n")
-
-    def install(self, wheel):
-        pip("--python", self.python, "install", "--no-deps", "--force-reinstall", wheel)
-
-    def goes_on(self):
-        done = len(self.records("finish", job="tick", outcome="success"))
-        self.wait_for("finish", done + 3, job="tick", outcome="success")
+def goes_on(pycron):
+    pycron.wait_for_more("finish", 3, job="tick", outcome="success")
 
 
 @pytest.fixture
 def installed(tmp_path):
     pycron = Installed(tmp_path)
+    pycron.borrow_dependencies()
+    (pycron.folder / "vars").write_text("A=b\n")
     yield pycron
     (pycron.folder / "go").touch()
     pycron.close()
@@ -108,18 +87,18 @@ def test_a_restart_after_an_upgrade_keeps_all_and_repeats_nothing(
     pycron = installed
     with Etcd(pycron.folder, size=int(clustered)) as etcd:
         jobs = JOBS + "".join(f'[cluster]\netcd = "{url}"' for url in etcd.urls)
-        pycron.install(wheels[old])
+        pycron.install("--no-deps", wheels[old])
         pycron.write(jobs)
         pycron("start")
         pycron("pause", "paused")
         booked = pycron("trigger", "held", "--in", "1h").stdout.strip()
         pycron("trigger", "held")
         job = pycron.pid_in("pid")
-        pycron.goes_on()
+        goes_on(pycron)
         history, version = pycron.json("history", "-n", "999"), pycron.json("status")[0]["version"]
 
-        pycron.install(wheels[new])
-        pycron.goes_on()
+        pycron.install("--no-deps", wheels[new])
+        goes_on(pycron)
         pycron("restart")
         assert alive(job) and pycron.json("status")[0]["version"] != version
         assert pycron.json("history", "-n", "99999")[: len(history)] == history
@@ -132,7 +111,7 @@ def test_a_restart_after_an_upgrade_keeps_all_and_repeats_nothing(
         (pycron.folder / "go").touch()
         finish = pycron.wait_for("finish", job="held")
         assert pycron("logs", "held").stdout == "before\nafter\n"
-        pycron.goes_on()
+        goes_on(pycron)
         until(lambda: pycron.job_status("tick")["backlog"] == 0)
         pycron("stop")
     assert faults_in(pycron.records(), pycron.read("witness").splitlines(), {"tick": 0.2}) == []
@@ -142,21 +121,21 @@ def test_a_restart_after_an_upgrade_keeps_all_and_repeats_nothing(
 
 def test_a_scheduler_goes_on_through_an_upgrade_and_reloads_what_it_understands(installed, wheels):
     pycron = installed
-    pycron.install(wheels["this"])
+    pycron.install("--no-deps", wheels["this"])
     pycron.write(JOBS)
     pycron("start")
-    pycron.goes_on()
+    goes_on(pycron)
     pycron.site.rename(pycron.site.with_name("away"))  # as in the middle of an upgrade
-    pycron.goes_on()
+    goes_on(pycron)
     pycron.site.with_name("away").rename(pycron.site)
-    pycron.install(wheels["later"])
+    pycron.install("--no-deps", wheels["later"])
     pycron.write(JOBS + '[jobs.new]\ncommand = "true"\n')
     assert pycron.wait_for("scheduler", what="reloaded")["added"] == ["new"]
     pycron.write(JOBS + '[jobs.new]\ncommand = "true"\nlatest = "5m"')
     assert "pycron restart" in pycron("reload", status=2).stderr
-    pycron.goes_on()
+    goes_on(pycron)
     assert pycron.records("finish", outcome="error") == []
 
     (pycron.site / "pycron_cli/runtime/service.py").write_text("raise ImportError")
     assert "does not start" in pycron("restart", status=1).stderr
-    pycron.goes_on()
+    goes_on(pycron)

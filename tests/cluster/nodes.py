@@ -1,11 +1,19 @@
+from pycron_cli.model.control import Status
 from pycron_cli.model.records import instant_of
+from pycron_cli.runtime.control.client import ask
+from pycron_cli.store.folder import StateFolder
 from tests.cluster.etcd import Proxy
-from tests.support.harness import Pycron, until
+from tests.support.harness import Pycron, Records, kill, until
 
 WITNESS = 'command = "echo $PYCRON_JOB $PYCRON_SCHEDULED >> $SHARED/witness"'
 
 
-class Nodes(list):
+def nodes_seen_by(node):
+    (scheduler,) = ask(StateFolder(str(node.state)), Status(jobs=False))
+    return scheduler.cluster.nodes
+
+
+class Nodes(list, Records):
     """Schedulers that share a jobfile's text, each reaching etcd through a proxy of its own."""
 
     def __init__(self, folder, etcd, count=3):
@@ -35,11 +43,10 @@ class Nodes(list):
         for index, node in enumerate(self):
             self.processes[index] = node.run(self.jobfile(jobs), "--quiet")
         for node in self:
-            until(lambda node=node: len(node.json("status")[0]["cluster"]["nodes"]) == len(self))
+            until(lambda node=node: len(nodes_seen_by(node)) == len(self))
 
     def kill(self, index):
-        self.processes[index].kill()
-        self.processes[index].wait()
+        kill(self.processes[index])
 
     def revive(self, index):
         self.processes[index] = self[index].run(None, "--quiet")
@@ -47,10 +54,6 @@ class Nodes(list):
     def records(self, event=None, **fields):
         found = [record for node in self for record in node.records(event, **fields)]
         return sorted(found, key=lambda record: instant_of(record["ts"]))
-
-    def wait_for(self, event, count=1, timeout=40, **fields):
-        until(lambda: len(self.records(event, **fields)) >= count, timeout)
-        return self.records(event, **fields)[count - 1]
 
     def witnessed(self):
         path = self.folder / "witness"

@@ -79,7 +79,7 @@ def test_pools_fixed_delay_and_after_success_hold_across_nodes(nodes):
         overlap = "allow"
         command = "true"
     """)
-    nodes.wait_for("finish", len(nodes.records("finish", job="then")) + 15, job="then")
+    nodes.wait_for_more("finish", 15, job="then")
     nodes[0]("pause", "--all")
     until(lambda: len(nodes.records("start")) == len(nodes.records("finish")))
     spans = {job: [] for job in ("p", "r", "t")}
@@ -154,7 +154,7 @@ def test_while_etcd_is_away_only_node_jobs_start_and_then_each_slot_is_caught_up
     etcd.kill(0)
     nodes.wait_for("scheduler", 3, what="cluster_lost")
     ran = len(nodes.records("start", job="tick"))
-    nodes[0].wait_for("finish", len(nodes[0].records("finish", job="local")) + 15, job="local")
+    nodes[0].wait_for_more("finish", 15, job="local")
     assert len(nodes.records("start", job="tick")) == ran
     assert (
         "nothing is listening" in nodes[0]("status").stdout or "closed" in nodes[0]("status").stdout
@@ -177,7 +177,7 @@ def test_a_claim_whose_reply_is_lost_still_runs_once(tmp_path, etcd):
         nodes.proxies[0].mode = "deaf"
         until(lambda: nodes.proxies[0].replies_dropped > 10)
         nodes.proxies[0].mode = "open"
-        nodes.wait_for("finish", len(nodes.records("finish")) + 3)
+        nodes.wait_for_more("finish", 3)
         nodes[0]("stop")
         assert faults_in(nodes.records(), nodes.witnessed(), {"tick": 0.2}) == []
         assert {each["outcome"] for each in nodes.records("finish")} == {"success"}
@@ -204,7 +204,7 @@ def test_a_clock_far_ahead_claims_nothing_and_one_behind_is_flagged(nodes):
     shift_clock(3600)
     nodes[0].wait_for("scheduler", what="cluster_lost")
     assert "ahead of etcd's" in nodes[0]("status").stdout
-    nodes[1].wait_for("finish", len(nodes[1].records("finish")) + 3)
+    nodes[1].wait_for_more("finish", 3)
     shift_clock(-60)
     until(lambda: "clock of node n0" in nodes[1]("status").stdout)
     assert max(at(start["scheduled"]) for start in nodes.records("start")) < time.time()
@@ -312,7 +312,7 @@ def test_passwords_and_expiring_tokens(pycron):
         etcd.call(
             "auth/user/changepw", token=token, name="root", password="s3cret"
         )  # voids every token
-        pycron.wait_for("finish", len(pycron.records("finish")) + 5)
+        pycron.wait_for_more("finish", 5)
         assert "s3cret" not in pycron.read("state/runs.jsonl")
 
 
@@ -343,7 +343,7 @@ def test_a_rolling_rename_runs_no_slot_twice_and_moves_the_key(nodes, etcd):
     for node in nodes:
         node.write(nodes.jobfile(TICK.replace("tick", "tock")))
         node("reload")
-        nodes.wait_for("finish", len(nodes.records("finish")) + 10)
+        nodes.wait_for_more("finish", 10)
     slots = [line.split()[1] for line in nodes.witnessed()]
     assert len(slots) == len(set(slots))
     until(lambda: not any("jobs/tick" in str(key) for key in etcd.contents()))

@@ -233,12 +233,12 @@ def test_a_restore_from_a_backup_repeats_no_slot(tmp_path):
     with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd) as nodes:
         nodes.start(f'[jobs.tick]\nevery = {PERIOD}\ncatch_up = "all"\n{WITNESS}')
         etcd.back_up()
-        nodes.wait_for("finish", len(nodes.records("finish")) + 8)
+        nodes.wait_for_more("finish", 8)
         nodes.kill(0)
         etcd.restore()
         nodes.revive(0)
         nodes.wait_for("scheduler", what="cluster_went_back")
-        nodes.wait_for("finish", len(nodes.records("finish")) + 10, timeout=60)
+        nodes.wait_for_more("finish", 10, timeout=60)
         until(lambda: nodes[1].job_status("tick")["backlog"] == 0)
         for node in nodes:
             node("stop")

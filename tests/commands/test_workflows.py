@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support import needs
-from tests.support.harness import until
+from tests.support.harness import kill, until
 from tests.support.terminal import Terminal
 from tests.support.times import at
 
@@ -51,7 +51,7 @@ def test_the_example_pipeline_keeps_its_dates_through_every_mishap(pycron):
     pycron("rerun", "extract-users")
     until(lambda: [run["waiting_for"] for run in pycron.job_status("load")["runs"]] == ["wait_for"])
     assert "waiting for its wait_for" in pycron("why", "load", "yesterday", "02:00").stdout
-    scheduler.kill(), scheduler.wait()
+    kill(scheduler)
     (out / "warehouse-is-busy").unlink()
     pycron.run()
     until(lambda: reported() == [11, 10])
@@ -108,7 +108,7 @@ def test_values_survive_a_scheduler_that_is_dead_as_the_job_ends(pycron):
     do = "DO=touch began; until [ -e go ]; do sleep 0.05; done; echo A=1 >$PYCRON_OUTPUT; >ended"
     pycron("trigger", "a", "--env", do)
     until((pycron.folder / "began").exists)
-    scheduler.kill(), scheduler.wait()
+    kill(scheduler)
     (pycron.folder / "go").touch()
     until((pycron.folder / "ended").exists)
     pycron("run", "--once")

@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 
@@ -15,11 +16,17 @@ from tests.support.harness import alive, until, worst_delay
 from tests.support.times import at
 
 
-def run_once(pycron, keys, **options):
-    """The finish record and the output of a job that runs at the scheduler's start."""
-    pycron.write(f"[jobs.a]\non_start = true\n{keys}")
+def run_all(pycron, jobs, **options):
+    """The finish record and the output of each job, all run at one scheduler's start."""
+    tables = {f"j{number}": keys for number, keys in enumerate(jobs)}
+    pycron.write("".join(f"[jobs.{name}]\non_start = true\n{tables[name]}\n" for name in tables))
     pycron("run", "--once", **options)
-    return pycron.records("finish")[-1], pycron("logs", "a", "--raw", status=None).stdout
+    finishes = [pycron.records("finish", job=name)[-1] for name in tables]
+    return [(finish, pycron.output_of(finish)) for finish in finishes]
+
+
+def run_once(pycron, keys, **options):
+    return run_all(pycron, [keys], **options)[0]
 
 
 def test_a_job_runs_at_its_slots_and_never_before(anywhere):
@@ -41,21 +48,19 @@ def test_a_job_runs_at_its_slots_and_never_before(anywhere):
     assert anywhere.state.stat().st_mode & 0o777 == 0o700
 
 
-@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
-@pytest.mark.parametrize(
-    "command",
-    [
-        'echo "$0" $# $? "$-"; cat; nosuchprogram',
-        "echo one\nif then",
-        "echo (",
-        "kill -USR1 $$",
-        "sh -c 'kill -9 $$'",
-        "# only a comment",
-        "echo out; echo err > /dev/stderr; echo 100% >&2; exit 3",
-        "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL | sort; ls /dev/fd/; umask; ulimit -n",
-    ],
-)
-def test_a_job_cannot_tell_that_it_was_gated(anywhere, shell, command):
+TELLTALES = [
+    'echo "$0" $# $? "$-"; cat; nosuchprogram',
+    "echo one\nif then",
+    "echo (",
+    "kill -USR1 $$",
+    "sh -c 'kill -9 $$'",
+    "# only a comment",
+    "echo out; echo err > /dev/stderr; echo 100% >&2; exit 3",
+    "env | grep -v -e ^PYCRON_ -e ^_= -e ^SHLVL | sort; ls /dev/fd/; umask; ulimit -n",
+]
+
+
+def test_a_job_cannot_tell_that_it_was_gated(anywhere):
     anywhere.env |= {"odd.name": "a b", "PWD": str(anywhere.folder), "USER": "u", "LOGNAME": "u"}
     anywhere.env.setdefault("HOME", "/")
 
@@ -65,16 +70,17 @@ def test_a_job_cannot_tell_that_it_was_gated(anywhere, shell, command):
         )
 
     setting = {"umask": 0o027, "preexec_fn": limit}
-    finish, output = run_once(
-        anywhere, f'shell = "{shell}"\ncommand = {json.dumps(command)}', **setting
-    )
-    plain = subprocess.run(
-        [shell, "-c", command], cwd=anywhere.folder, env=anywhere.env, text=True,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **setting,
-    )  # fmt: skip
-    code = finish["exit_code"] if finish["signal"] is None else -getattr(signal, finish["signal"])
-    assert (code, output) == (plain.returncode, plain.stdout)
+    cases = list(product(["/bin/sh", "/bin/bash"], TELLTALES))
+    jobs = [f'shell = "{shell}"\ncommand = {json.dumps(command)}' for shell, command in cases]
+    results = run_all(anywhere, jobs, **setting)
+    for (shell, command), (finish, output) in zip(cases, results, strict=True):
+        plain = subprocess.run(
+            [shell, "-c", command], cwd=anywhere.folder, env=anywhere.env, text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **setting,
+        )  # fmt: skip
+        code = -getattr(signal, finish["signal"]) if finish["signal"] else finish["exit_code"]
+        assert (code, output) == (plain.returncode, plain.stdout), (shell, command)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only /proc tells what Python was given")
@@ -149,24 +155,24 @@ def test_another_user_gets_their_groups_and_a_minimal_environment(pycron):
     ]
 
 
-@pytest.mark.parametrize(
-    ("keys", "words"),
-    [
-        ('command = ["hunter2"]', "program was not found"),
-        ('command = ["./jobs.toml"]', "not executable"),
-        ('command = ["./script"]', "Windows line endings"),
-        ('command = "true"\nshell = "/no/such"', "shell was not found"),
-        ('command = "true"\ncwd = "/no/such"', "/no/such"),
-        ('command = "true"\nuser = "nosuchuser"', "no user nosuchuser"),
-        ('command = "true"\nenv_file = "script"', "script:3 is not NAME=value"),
-    ],
-)
-def test_what_cannot_start_is_an_error_record(anywhere, keys, words):
+UNSTARTABLE = [
+    ('command = ["hunter2"]', "program was not found"),
+    ('command = ["./jobs.toml"]', "not executable"),
+    ('command = ["./script"]', "Windows line endings"),
+    ('command = "true"\nshell = "/no/such"', "shell was not found"),
+    ('command = "true"\ncwd = "/no/such"', "/no/such"),
+    ('command = "true"\nuser = "nosuchuser"', "no user nosuchuser"),
+    ('command = "true"\nenv_file = "script"', "script:3 is not NAME=value"),
+]
+
+
+def test_what_cannot_start_is_an_error_record(anywhere):
     (anywhere.folder / "script").write_bytes(b"#!/bin/sh\r\n\r\necho hunter2\r\n")
     (anywhere.folder / "script").chmod(0o755)
-    finish, _ = run_once(anywhere, f"{keys}\nretries = 2")
-    assert (finish["outcome"], finish["will_retry"]) == ("error", False)
-    assert words in finish["error"] and "hunter2" not in finish["error"]
+    results = run_all(anywhere, [f"{keys}\nretries = 2" for keys, _ in UNSTARTABLE])
+    for (keys, words), (finish, _) in zip(UNSTARTABLE, results, strict=True):
+        assert (finish["outcome"], finish["will_retry"]) == ("error", False), keys
+        assert words in finish["error"] and "hunter2" not in finish["error"]
 
 
 def test_a_job_that_ignores_term_and_its_children_are_gone_after_the_timeout(anywhere):

@@ -6,16 +6,11 @@ import time
 
 import pytest
 
-from tests.support.harness import alive, parent_of, until
+from tests.support.harness import alive, kill, parent_of, until
 from tests.support.times import at
 
 WAIT = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done"
 TICK = '[jobs.tick]\nevery = "200ms"\ncommand = "true"\n'
-
-
-def kill(scheduler):
-    scheduler.kill()
-    scheduler.wait()
 
 
 def test_a_run_that_ends_with_no_scheduler_keeps_all_and_what_follows_goes_on(anywhere):
@@ -92,9 +87,7 @@ def test_a_run_outlives_its_keeper_with_its_status_and_output(pycron, old_python
     pycron.run(f'{TICK}[jobs.a]\non_start = true\ncommand = "{WAIT}; echo after; exit 7"')
     os.kill(parent_of(pycron.pid_in("pid")), signal.SIGKILL)
     pycron.wait_for("scheduler", what="keeper_lost")
-    pycron.wait_for(
-        "finish", len(pycron.records("finish", outcome="success")) + 2, outcome="success"
-    )
+    pycron.wait_for_more("finish", 2, outcome="success")
     (pycron.folder / "go").touch()
     assert pycron.wait_for("finish", job="a")["exit_code"] == 7
     assert pycron("logs", "a").stdout == "after\n"
@@ -137,7 +130,7 @@ def test_a_daemon_that_dies_comes_back_with_its_jobs_and_an_alert_and_backs_off(
     gaps = []
     for deaths in range(1, 5):
         until(lambda: (pycron.state / "keepers/revive").exists())
-        pycron.wait_for("finish", len(pycron.records("finish")) + 1)
+        pycron.wait_for_more("finish", 1)
         os.kill(pycron.pid, signal.SIGKILL)
         killed = time.time()
         gaps.append(at(pycron.wait_for("scheduler", what="revived", deaths=deaths)["ts"]) - killed)

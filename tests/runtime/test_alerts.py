@@ -177,6 +177,6 @@ def test_a_fault_of_ours_is_contained_and_recorded_once(pycron, target, provoke,
     pycron.run(f"[settings]\nmetrics = {port}\n{job}")
     provoke(pycron, port)
     assert "KeyError" in pycron.wait_for("scheduler", **record)["error"]
-    pycron.wait_for("finish", len(pycron.records("finish")) + 5)
+    pycron.wait_for_more("finish", 5)
     assert len(pycron.records("scheduler", **record)) == 1
     assert "s3cret" not in pycron.read("state/runs.jsonl")

@@ -53,4 +53,4 @@ def test_a_reader_that_has_gone_stops_no_job(pycron):
     scheduler = pycron.run(FLOOD, stdout=subprocess.PIPE)
     scheduler.stdout.close()
     assert pycron.wait_for("finish", job="flood")["outcome"] == "success"
-    assert pycron.wait_for("finish", len(pycron.records("finish")) + 3)
+    assert pycron.wait_for_more("finish", 3)

@@ -3,11 +3,9 @@
 import os
 import pwd
 import random
-import shutil
 import signal
 import sqlite3
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -17,7 +15,7 @@ import pytest
 from pycron_cli.store.database import read_saved
 from pycron_cli.store.folder import StateFolder
 from tests.support import needs
-from tests.support.harness import Pycron, alive, parent_of, until
+from tests.support.harness import alive, kill, parent_of, until
 from tests.support.ledger import faults_in
 from tests.support.times import at
 
@@ -27,11 +25,6 @@ HELD = (
     '[jobs.held]\nevery = "300ms"\n'
     'command = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done; echo after; exit 7"\n'
 )
-
-
-def crash(scheduler):
-    scheduler.kill()
-    scheduler.wait()
 
 
 def corrupt(pycron, damage):
@@ -69,7 +62,7 @@ def test_random_kills_start_no_slot_twice_and_leave_none_without_a_record(pycron
         # Most kills land within a few milliseconds of a slot, where the commits are.
         time.sleep(rng.uniform(0, 0.3))
         time.sleep(0.1 - time.time() % 0.1 + rng.uniform(0, 0.004) if rng.random() < 0.8 else 0)
-        crash(scheduler)
+        kill(scheduler)
         scheduler = pycron.spawn("run")
         until(lambda scheduler=scheduler: pycron.pid == scheduler.pid)
     pycron("pause", "long")
@@ -106,7 +99,7 @@ def test_random_kills_start_no_slot_twice_and_leave_none_without_a_record(pycron
 def test_an_adopted_job_blocks_overlap_and_keeps_its_output(anywhere):
     scheduler = anywhere.run(HELD)
     anywhere.pid_in("pid")
-    crash(scheduler)
+    kill(scheduler)
     skips = len(anywhere.records("skip", reason="overlap"))
     anywhere.run()
     (start,) = anywhere.records("start")
@@ -124,7 +117,7 @@ def test_an_adopted_jobs_timeout_holds(anywhere):
     anywhere("trigger", "a")
     job = anywhere.pid_in("pid")
     for _ in range(2):
-        crash(scheduler)
+        kill(scheduler)
         scheduler = anywhere.run()
     assert anywhere.wait_for("finish")["outcome"] == "timeout"
     assert not alive(job)
@@ -134,7 +127,7 @@ def test_a_reused_pid_is_neither_adopted_nor_signalled(anywhere):
     scheduler = anywhere.run(HELD + 'timeout = "5s"\nretries = 3')
     job = anywhere.pid_in("pid")
     keeper = parent_of(job)
-    crash(scheduler)
+    kill(scheduler)
     os.kill(keeper, signal.SIGKILL)
     os.killpg(job, signal.SIGKILL)
     time.sleep(2)  # ps rounds the boot time and the start after it down to whole seconds
@@ -166,7 +159,7 @@ def test_corrupt_state_is_set_aside_and_nothing_is_rerun(pycron, damage):
     assert "state.db" in pycron("status", status=3).stdout
     pycron.run()
     assert Path(pycron.notices("state_set_aside")[0]["file"]).exists()
-    pycron.wait_for("finish", len(pycron.records("finish")) + 3)
+    pycron.wait_for_more("finish", 3)
     ran = pycron.read("witness").splitlines()
     assert len(ran) == len(set(ran)) and len(pycron.records("start", job="boot")) == 1
 
@@ -200,12 +193,12 @@ def test_pauses_outlive_corrupt_state(pycron):
 def test_a_torn_last_line_costs_nothing_else(pycron):
     scheduler = pycron.run(TICK)
     pycron.wait_for("finish")
-    crash(scheduler)
+    kill(scheduler)
     with open(pycron.state / "runs.jsonl", "ab") as log:
         log.write(b'{"event":"finish","v":1,"ts":"20')
     assert pycron.json("history")
     pycron.run()
-    pycron.wait_for("finish", len(pycron.records("finish")) + 2)
+    pycron.wait_for_more("finish", 2)
     pycron("stop")
     assert len(pycron.notices("started")) == 2 and faults(pycron, tick=0.1) == []
 
@@ -290,10 +283,10 @@ def test_1000_jobs_at_once_under_a_soft_limit_of_1024_descriptors(pycron):
     assert pycron("logs", "j999").stdout == "1024\n"
 
 
-def test_an_unprivileged_user():
+def test_an_unprivileged_user(in_the_open):
     needs.root()
     nobody = pwd.getpwnam("nobody")
-    pycron = Pycron(Path(tempfile.mkdtemp()))
+    pycron = in_the_open
     os.chown(pycron.folder, nobody.pw_uid, nobody.pw_gid)
     become = needs.as_user(nobody.pw_uid)
     pycron.write("""
@@ -307,14 +300,8 @@ def test_an_unprivileged_user():
         command = "true"
         nice = -5
     """)
-    try:
-        pycron("start", prefix=become)
-        assert pycron("trigger", "me", "--wait", prefix=become).stdout == "nobody\n"
-        assert "only root" in pycron("trigger", "root", "--wait", prefix=become, status=1).stderr
-        assert (
-            "not permitted" in pycron("trigger", "greedy", "--wait", prefix=become, status=1).stderr
-        )
-        pycron("stop", prefix=become)
-    finally:
-        pycron.close()
-        shutil.rmtree(pycron.folder)
+    pycron("start", prefix=become)
+    assert pycron("trigger", "me", "--wait", prefix=become).stdout == "nobody\n"
+    assert "only root" in pycron("trigger", "root", "--wait", prefix=become, status=1).stderr
+    assert "not permitted" in pycron("trigger", "greedy", "--wait", prefix=become, status=1).stderr
+    pycron("stop", prefix=become)

@@ -10,7 +10,7 @@ from contextlib import chdir
 
 import pytest
 
-from tests.support.harness import Pycron, alive, until
+from tests.support.harness import Pycron, alive, kill, until
 
 IDLE = '[jobs.a]\nschedule = "@yearly"\ncommand = "true"\n'
 HELD = (
@@ -97,8 +97,7 @@ def test_booking_wakes_the_loop_and_bookings_and_pauses_survive_a_crash(pycron):
     scheduler = pycron.run(IDLE + '[jobs.tick]\nevery = "200ms"\ncommand = "true"')
     pycron("pause", "--all")
     later = pycron("trigger", "a", "--in", "1h").stdout.strip()
-    scheduler.kill()
-    scheduler.wait()
+    kill(scheduler)
     started = len(pycron.records("start"))
     pycron.run()
     soon = pycron("trigger", "a", "--in", "300ms").stdout.strip()
@@ -123,7 +122,7 @@ def test_a_broken_then_mended_jobfile(pycron):
         "jobs.toml:4: jobs.tick.oops"
         in pycron.wait_for("scheduler", 3, what="reload_failed")["errors"][0]
     )
-    pycron.wait_for("finish", len(pycron.records("finish")) + 2)
+    pycron.wait_for_more("finish", 2)
 
     pycron.write(
         f"[settings]\nwatch = false\n{tick}{IDLE}nice = 1\n"

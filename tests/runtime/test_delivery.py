@@ -13,7 +13,7 @@ from aiosmtpd.smtp import AuthResult
 from pycron_cli.runtime.alerts.webhooks import format_of
 from tests.support import needs
 from tests.support.chat import SERVICES
-from tests.support.harness import free_port, until
+from tests.support.harness import free_port, kill, until
 from tests.support.receiver import get
 
 HOSTILE = '@everyone <!channel> <users/all> ``` ````` *b* [x](http://y) <@U1> & "é😀" \\'
@@ -36,7 +36,7 @@ def test_alerts_outlast_a_receiver_that_is_down_and_a_kill(pycron, receiver):
     assert trouble in pycron("status").stdout and "down for repairs" in pycron("status").stdout
     assert get(port, "/healthz")[0] == 200 and trouble in get(port, "/healthz")[1]
     assert 'down for repairs",notifier="n"} 3' in get(port, "/metrics")[1]
-    scheduler.kill(), scheduler.wait()
+    kill(scheduler)
     assert trouble in pycron("status", status=3).stdout
     (first_id,) = {body["id"] for _, body, _ in receiver.requests}
     receiver.requests.clear()

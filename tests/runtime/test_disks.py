@@ -113,11 +113,11 @@ def test_while_the_state_fails_jobs_go_on_requests_are_refused_and_no_slot_repea
     pycron.wait_for("finish")
     (pycron.folder / "failing").touch()
     assert "nothing was done" in pycron("pause", "tick", status=1).stderr
-    pycron.wait_for("finish", len(pycron.records("finish")) + 5)
+    pycron.wait_for_more("finish", 5)
     pycron("stop")
     (pycron.folder / "failing").unlink()
     pycron.run()
-    pycron.wait_for("finish", len(pycron.records("finish")) + 3)
+    pycron.wait_for_more("finish", 3)
     assert len(ran(pycron)) == len(set(ran(pycron))) and pycron.records("skip", cause="unsaved")
 
 

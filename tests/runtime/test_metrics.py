@@ -70,10 +70,7 @@ def test_healthz_fails_while_stopping(pycron):
 
 def test_healthz_fails_when_the_loop_has_stopped_turning(pycron):
     port = free_port()
-    (pycron.folder / "sitecustomize.py").write_text(
-        "import signal, time\nsignal.signal(signal.SIGUSR1, lambda *_: time.sleep(15))"
-    )
-    pycron.env["PYTHONPATH"] = str(pycron.folder)
+    pycron.patch("import signal, time\nsignal.signal(signal.SIGUSR1, lambda *_: time.sleep(15))")
     scheduler = pycron.run(f'[settings]\nmetrics = "{port}"')
     assert get(port, "/healthz")[0] == 200
     scheduler.send_signal(signal.SIGUSR1)

@@ -1,15 +1,13 @@
 """A machine that is short of something, or lacks something."""
 
 import os
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.support import needs
-from tests.support.harness import PYCRON, Pycron, until, worst_delay
+from tests.support.harness import PYCRON, until, worst_delay
 
 TICK = '[jobs.tick]\nevery = "100ms"\ncommand = "true"\n'
 HOG = """
@@ -28,10 +26,10 @@ for child in children:
 """
 
 
-def test_short_of_processes_an_attempt_is_an_error_and_the_scheduler_recovers():
+def test_short_of_processes_an_attempt_is_an_error_and_the_scheduler_recovers(in_the_open):
     uid = 50_000 + os.getpid() % 10_000  # nobody else's processes count against it
     prefix = [needs.program("prlimit", "util-linux"), "--nproc=40", *needs.as_user(uid)]
-    pycron = Pycron(Path(tempfile.mkdtemp()))
+    pycron = in_the_open
     os.chown(pycron.folder, uid, uid)
     (pycron.folder / "hog.py").write_text(HOG)
     python = Path(PYCRON).with_name("python")
@@ -44,15 +42,11 @@ def test_short_of_processes_an_attempt_is_an_error_and_the_scheduler_recovers():
         assert "too many processes" in pycron.wait_for("finish", 20, outcome="error")["error"]
         pycron("status")
         (pycron.folder / "go").touch()
-        pycron.wait_for(
-            "finish", len(pycron.records("finish", outcome="success")) + 5, outcome="success"
-        )
+        pycron.wait_for_more("finish", 5, outcome="success")
         until(lambda: '"failure"' in pycron.read("alerts"))
         assert scheduler.poll() is None and pycron.notices("internal_error") == []
     finally:
         (pycron.folder / "go").touch()
-        pycron.close()
-        shutil.rmtree(pycron.folder)
 
 
 def test_short_of_descriptors_an_attempt_is_an_error_and_the_scheduler_recovers(pycron):
@@ -106,6 +100,6 @@ def test_a_slow_glob_delays_no_job(pycron):
     """)
     pycron.run(f'[settings]\ninclude = "**/*.jobs"\n{TICK}')
     pycron("status")
-    pycron.wait_for("finish", len(pycron.records("finish")) + 10)
+    pycron.wait_for_more("finish", 10)
     assert worst_delay(pycron.records("finish")) < 1.5
     assert sum(each["count"] for each in pycron.records("skip")) < 15

@@ -12,16 +12,27 @@ from contextlib import closing, suppress
 from pathlib import Path
 from textwrap import dedent
 
+from pycron_cli.store.folder import StateFolder
+from pycron_cli.store.output import OutputFiles, read_end
+
 PYCRON = str(Path(sys.executable).with_name("pycron"))
 
 
 def until(condition, timeout=30.0):
     """The first truthy value of `condition`, polled against a deadline."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"not within {timeout}s"
-        time.sleep(0.02)
-    return value
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
+        assert asked < deadline, f"not within {timeout}s"
+        # A condition that runs a command would otherwise take a whole core from other tests.
+        time.sleep(min(0.02 + 3 * (time.monotonic() - asked), 0.5))
+
+
+def kill(process):
+    process.kill()
+    process.wait()
 
 
 def alive(pid):
@@ -47,7 +58,21 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-class Pycron:
+class Records:
+    """Ways to read the `records` of one scheduler, or of several."""
+
+    def notices(self, what):
+        return self.records("scheduler", what=what)
+
+    def wait_for(self, event, count=1, timeout=40.0, **fields):
+        """The `count`th such record."""
+        return until(lambda: self.records(event, **fields)[count - 1 :], timeout)[0]
+
+    def wait_for_more(self, event, count, timeout=40.0, **fields):
+        return self.wait_for(event, len(self.records(event, **fields)) + count, timeout, **fields)
+
+
+class Pycron(Records):
     def __init__(self, folder, program=PYCRON, **env):
         self.program = program
         folder.mkdir(parents=True, exist_ok=True)
@@ -123,13 +148,10 @@ class Pycron:
         wanted = fields | ({"event": event} if event else {})
         return [r for r in found if all(r.get(key) == value for key, value in wanted.items())]
 
-    def notices(self, what):
-        return self.records("scheduler", what=what)
-
-    def wait_for(self, event, count=1, timeout=30.0, **fields):
-        """The `count`th such record."""
-        until(lambda: len(self.records(event, **fields)) >= count, timeout)
-        return self.records(event, **fields)[count - 1]
+    def output_of(self, finish):
+        folder = StateFolder(str(self.state))
+        files = OutputFiles(folder, finish["job"], finish["run"], finish["attempt"])
+        return read_end(files, None).decode()
 
     def patch(self, code):
         """Have each of our Python processes run this first."""

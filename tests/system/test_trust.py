@@ -2,29 +2,22 @@
 
 import os
 import pwd
-import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from tests.support import needs
-from tests.support.harness import Pycron
 
 JOB = '[jobs.extra]\ncommand = "true"'
 
 
 @pytest.fixture
-def pycron():
+def pycron(in_the_open):
     """In a folder that other users can enter, with one inside that belongs to nobody."""
     needs.root()
-    instance = Pycron(Path(tempfile.mkdtemp()))
-    instance.folder.chmod(0o755)
-    (instance.folder / "app").mkdir()
-    give_away(instance.folder / "app")
-    yield instance
-    instance.close()
-    shutil.rmtree(instance.folder)
+    in_the_open.folder.chmod(0o755)
+    (in_the_open.folder / "app").mkdir()
+    give_away(in_the_open.folder / "app")
+    return in_the_open
 
 
 def give_away(path):
