@@ -32,7 +32,7 @@ class Spread(Struct, array_like=True, gc=False):
         if len(self.values) <= RECENT:
             return
         earlier = self._sorted_with(self.values[:-RECENT])
-        if self._is_long():
+        if self._is_long(len(earlier) + RECENT):
             self.packed, self.bins = b"", self._bins_with(earlier)
         else:
             self.packed = array("d", earlier).tobytes()
@@ -41,26 +41,23 @@ class Spread(Struct, array_like=True, gc=False):
     def add(self, other: "Spread") -> None:
         """Another node's. The latest values then stand in no true order."""
         self.values += other.values
-        self.packed = array("d", self._sorted_with(list(other._unpacked()))).tobytes()
+        self.packed = array("d", self._sorted_with(other._sorted_with([]))).tobytes()
         self.bins = dict(Counter(self.bins) + Counter(other.bins))
 
     def percentiles(self, *shares: float) -> list[float | None]:
         values = self._sorted_with(self.values)
-        if not self._is_long():
+        if not self._is_long(len(values)):
             return [values[math.ceil(s * len(values)) - 1] if values else None for s in shares]
         bins = sorted(self._bins_with(values).items())
         ranks = list(accumulate(count for _, count in bins))
         chosen = (bins[bisect_left(ranks, share * ranks[-1])][0] for share in shares)
         return [round(_PRECISION ** (index - 0.5), 6) for index in chosen]
 
-    def _is_long(self) -> bool:
-        return bool(self.bins) or len(self._unpacked()) + len(self.values) > _EXACT_UP_TO
-
-    def _unpacked(self) -> "memoryview[float]":
-        return memoryview(self.packed).cast("d")
+    def _is_long(self, unbinned: int) -> bool:
+        return bool(self.bins) or unbinned > _EXACT_UP_TO
 
     def _sorted_with(self, values: list[float]) -> list[float]:
-        return sorted(self._unpacked().tolist() + values)
+        return sorted(array("d", self.packed).tolist() + values)
 
     def _bins_with(self, ordered: list[float]) -> dict[int, int]:
         bins, start = dict(self.bins), 0
@@ -78,7 +75,10 @@ def _bin_of(value: float) -> int:
 
 
 class JobStats(Struct, array_like=True, gc=False):
-    """One job's figures, in which a run is an attempt that ended."""
+    """One job's figures, in which a run is an attempt that ended.
+
+    One that was cancelled before it could start counts as skipped.
+    """
 
     runs: int = 0
     successes: int = 0
@@ -104,6 +104,9 @@ def tally(stats: dict[str, JobStats], results: Iterable[Finish | Skip]) -> None:
         job = stats.get(result.job) or stats.setdefault(result.job, JobStats())
         if isinstance(result, Skip):
             job.skipped += result.count
+            continue
+        if result.outcome == "cancelled" and not result.started:
+            job.skipped += 1
             continue
         job.runs += 1
         job.successes += result.outcome == "success"

@@ -19,7 +19,7 @@ from pycron_cli import __version__
 from pycron_cli.system.files import open_private
 
 # Another release may understand other records. Raise the number when keys or values change.
-_VERSION = f"1 {__version__}"
+_VERSION = f"2 {__version__}"
 _PREFIX = struct.Struct("<II")
 _KEYS_PER_BUCKET = 64
 
