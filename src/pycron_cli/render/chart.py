@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from pycron_cli.jobfile.machine import machine_zone
-from pycron_cli.render.terminal import Cell, bar, fitted, say, terminal_width, width_of
+from pycron_cli.render.terminal import Cell, bars, fitted, say, terminal_width, width_of
 from pycron_cli.render.times import local_time
 from pycron_cli.reports.timeline import Timeline, Track
 from pycron_cli.schedule.spans import rough_span
@@ -43,7 +43,7 @@ def draw(timeline: Timeline) -> None:
     for name, track in timeline.tracks.items():
         marks = (_mark(track, index, timeline.slice_length) for index in range(timeline.slices))
         _row(name, "cyan", width, marks)
-    totals = (bar(count / timeline.peak) if count else " " for count in timeline.parallel)
+    totals = (bars([count], timeline.peak) if count else " " for count in timeline.parallel)
     _row(_TOTAL, "bold", width, ((each, "magenta") for each in totals))
     legend: list[Cell] = [("\n▁▄█ time running", "dim")]
     for meaning, mark in {"overlapping": _OVERLAP, **_TROUBLES}.items():
@@ -77,4 +77,4 @@ def _mark(track: Track, index: int, length: float) -> Mark:
         return _TROUBLES[trouble]
     if share > 1.001:
         return _OVERLAP
-    return (bar(share), "green") if share > 0 or track.started[index] else ("·", "dim")
+    return (bars([share], 1), "green") if share > 0 or track.started[index] else ("·", "dim")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.phrases import mark, phrase, tone
 from pycron_cli.model.records import Finish, Skip, instant_of
-from pycron_cli.render.terminal import Cell, aside, bar, print_json, say_lines, table
+from pycron_cli.render.terminal import Cell, aside, bars, print_json, say_lines, table
 from pycron_cli.render.times import brief_time
 from pycron_cli.reports.statistics import RECENT, JobStats
 from pycron_cli.schedule.spans import rough_span
@@ -78,5 +78,5 @@ def _stats_row(name: str, stats: JobStats) -> list[Cell]:
         (rate, "green" if stats.successes == stats.runs else "red"),
         (f"{stats.skipped:,}", "yellow" if stats.skipped else "dim"),
         *("-" if value is None else rough_span(value) for value in _percentiles(stats)),
-        ("".join(bar(max(value, 0) / longest) for value in recent), "blue"),
+        (bars(recent, longest), "blue"),
     ]

@@ -17,7 +17,8 @@ import msgspec
 from pycron_cli.model.diagnostics import Diagnostic
 from pycron_cli.model.text import one_line, printable
 
-Cell = str | tuple[str, str]  # text, or text and its style
+_Styled = tuple[str, str]  # text and its style
+Cell = str | _Styled
 
 _GAP = "  "
 _ROWS_AT_ONCE = 1000
@@ -38,7 +39,7 @@ def _paint(text: str, style: str, stream: TextIO) -> str:
     return Style.parse(style).render(text)
 
 
-def _parts(cell: Cell) -> tuple[str, str]:
+def _parts(cell: Cell) -> _Styled:
     return (cell, "") if isinstance(cell, str) else cell
 
 
@@ -118,23 +119,21 @@ def table(
     """
     names = [header.rstrip(">") for header in headers]
     rows, widths = iter(rows), [0] * len(headers)
-    heading: list[Sequence[Cell]] = [[(name, "bold") for name in names]]
+    heading = [[(name, "bold") for name in names]]
     while batch := [
         [(one_line(text), style) for text, style in map(_parts, row)]
         for row in islice(rows, _ROWS_AT_ONCE)
     ]:
         for index, column in enumerate(zip(*batch, strict=True)):
-            if widest := max(width_of(text) for text, _ in column):
+            if widest := max(map(width_of, {text for text, _ in column})):
                 widths[index] = max(widths[index], widest, len(names[index]))
         shown = _fit(names, widths, yielding, (terminal_width() or math.inf) - indent)
-        lines: list[Sequence[Cell]] = [*heading, *batch]
+        lines = heading + batch
         for index in (names.index(name[:-1]) for name in yielding if name.endswith("+")):
             lines = [part for row in lines for part in _wrapped(row, index, shown[index])]
-        for row in lines:
-            cells = zip(map(_parts, row), shown, headers, strict=True)
-            yield _GAP.join(
-                _padded(*cell, width, header[-1:] == ">") for cell, width, header in cells if width
-            ).rstrip()
+        columns = zip(zip(*lines, strict=True), shown, headers, strict=True)
+        padded = (_padded(cells, width, name[-1:] == ">") for cells, width, name in columns if width)
+        yield from (_GAP.join(row).rstrip() for row in zip(*padded, strict=True))
         heading = []
 
 
@@ -162,9 +161,9 @@ def _fit(names: list[str], widths: list[int], yielding: Sequence[str], room: flo
     return widths
 
 
-def _wrapped(row: Sequence[Cell], index: int, width: int) -> list[Sequence[Cell]]:
+def _wrapped(row: list[_Styled], index: int, width: int) -> list[list[_Styled]]:
     """The row, and more that hold only the rest of that cell."""
-    text, style = _parts(row[index])
+    text, style = row[index]
     if not width or width_of(text) <= width:
         return [row]
     import textwrap
@@ -172,22 +171,28 @@ def _wrapped(row: Sequence[Cell], index: int, width: int) -> list[Sequence[Cell]
     from rich.cells import chop_cells
 
     lines = [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
-    rows = [row, *([""] * len(row) for _ in lines[1:])]
+    rows = [row, *([("", "")] * len(row) for _ in lines[1:])]
     return [
         [*each[:index], (line, style), *each[index + 1 :]]
         for each, line in zip(rows, lines, strict=True)
     ]
 
 
-def _padded(text: str, style: str, width: int, right: bool) -> str:
-    text = fitted(text, width)
-    padding = " " * (width - width_of(text))
-    painted = _paint(text, style, sys.stdout)
-    return padding + painted if right else painted + padding
+def _padded(column: Sequence[_Styled], width: int, right: bool) -> Iterator[str]:
+    """A long column repeats itself, so each different cell is drawn once."""
+    drawn = {}
+    for text, style in set(column):
+        shown = fitted(text, width)
+        painted, padding = _paint(shown, style, sys.stdout), " " * (width - width_of(shown))
+        drawn[text, style] = padding + painted if right else painted + padding
+    return map(drawn.__getitem__, column)
 
 
-def bar(share: float) -> str:
-    return _BARS[min(int(share * len(_BARS)), len(_BARS) - 1)]
+def bars(values: Iterable[float], full: float) -> str:
+    """One character for each value, as high as its share of `full`."""
+    steps = len(_BARS)
+    heights = [int(value / full * steps) if value > 0 else 0 for value in values]
+    return "".join([_BARS[height if height < steps else -1] for height in heights])
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO) -> None:
