@@ -132,7 +132,9 @@ def table(
         for index in (names.index(name[:-1]) for name in yielding if name.endswith("+")):
             lines = [part for row in lines for part in _wrapped(row, index, shown[index])]
         columns = zip(zip(*lines, strict=True), shown, headers, strict=True)
-        padded = (_padded(cells, width, name[-1:] == ">") for cells, width, name in columns if width)
+        padded = (
+            _padded(cells, width, name[-1:] == ">") for cells, width, name in columns if width
+        )
         yield from (_GAP.join(row).rstrip() for row in zip(*padded, strict=True))
         heading = []
 
