@@ -20,12 +20,12 @@ def history_table(
     def row(record: Finish | Skip) -> list[Cell]:
         finish = record if isinstance(record, Finish) else None
         at = instant_of((finish and finish.started) or record.scheduled)
-        names_slot = finish and finish.trigger in ("catch_up", "rerun", "backfill")
-        if finish and not finish.started and at > instant_of(finish.ts):  # a cancelled booking
-            at, names_slot = instant_of(finish.ts), True
         attempt = f"attempt {finish.attempt} " if finish and finish.attempt > 1 else ""
-        slot = zone.local(instant_of(record.scheduled)) if names_slot else None
-        for_slot = f", for {slot:%Y-%m-%d %H:%M}" if slot else ""
+        for_slot = ""
+        if finish and _is_far_from_its_slot(finish):
+            at = instant_of(finish.started or finish.ts)
+            slot = zone.local(instant_of(finish.scheduled))
+            for_slot = f", for {slot:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
         return [
             brief_time(zone, at, now) if now else f"{zone.local(at):%Y-%m-%d %H:%M:%S}",
             (record.job * with_job, "cyan"),
@@ -35,6 +35,13 @@ def history_table(
 
     first = "RECENT" if now else "TIME"
     return table([first, "JOB", "RESULT", "RUN"], map(row, records), ["RUN!", "RESULT+", "JOB"])
+
+
+def _is_far_from_its_slot(finish: Finish) -> bool:
+    """It was for a past slot, or was cancelled before its time."""
+    return finish.trigger in ("catch_up", "rerun", "backfill") or (
+        not finish.started and instant_of(finish.scheduled) > instant_of(finish.ts)
+    )
 
 
 def show_stats(figures: dict[str, JobStats], json: bool) -> None:
