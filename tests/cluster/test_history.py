@@ -73,4 +73,6 @@ def test_a_frozen_or_stopped_node_is_named_and_the_answer_called_partial(nodes):
     until(lambda: not nodes[0]("history").stderr)
     nodes[2]("stop")
     assert "no answer from n2" in nodes[0]("history").stderr
+    said = nodes[0]("logs", "tick", "--run", run["run"], status=1)
+    assert "on the nodes that answered" in said.stderr
     assert "no answer from the other nodes" in nodes[2]("history").stderr

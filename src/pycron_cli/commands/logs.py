@@ -50,6 +50,8 @@ def logs_command(
             if run
             else "has not run yet"
         )
+        if location.history.unreached:
+            missing = f"has no run {run or 'yet'} on the nodes that answered"
         raise CommandError(f"{', '.join(names)} {missing}", FAILED)
     for attempt in attempts:
         if len(attempts) > 1 and not json:
