@@ -72,9 +72,13 @@ def _from_disk(
         wanted = jobs if among is None else filter(None, map(by_name.get, among))
         views = [view_of(job, states.get(job.name) or JobState(cursor=now), now) for job in wanted]
     except JobfileError as error:
-        troubles.append(f"the jobfile cannot be loaded: {error.diagnostics[0].summary}")
+        troubles.append(jobfile_phrase(error))
         views = [JobView(name, "?", "", True, None, state) for name, state in states.items()]
     return Overview(file, folder.path, None, views, False, tuple(troubles), undelivered)
+
+
+def jobfile_phrase(error: JobfileError) -> str:
+    return f"the jobfile cannot be loaded: {error.diagnostics[0].summary}"
 
 
 def activity(view: JobView) -> Activity:

@@ -49,7 +49,6 @@ _API: dict[str, Handler] = {
     "/api/graph": api.workflows,
 }
 _VIEWS: dict[str, Handler] = {
-    "/views/scheduler": scheduler.view,
     "/views/overview": overview.view,
     "/views/timeline": timeline.view,
     "/views/why": why.view,
@@ -106,12 +105,12 @@ def create_app(
             *(Route(path, lambda _: HTMLResponse(shell)) for path in _PAGES),
             *(api_route(*pair) for pair in _API.items()),
             *(view_route(*pair) for pair in _VIEWS.items()),
-            Route("/api/jobs/{job}/runs/{run}/output", lambda r: output(visit_of(r))),
+            view_route("/views/scheduler", lambda v: scheduler.view(v, access.allows_control)),
+            Route("/api/jobs/{job}/runs/{run}/output", lambda r: output(visit_of(r), stopping)),
             Route("/api/jobs/{job}/{action}", control, methods=["POST"]),
             Mount("/static", StaticFiles(directory=_STATIC)),
         ],
         exception_handlers=dict.fromkeys((*errors.EXPECTED, usage_error), errors.answer_error),
     )
     app.router.redirect_slashes = False  # its redirects would lose the prefix
-    app.state.access, app.state.stopping = access, stopping
     return Guard(app, access)

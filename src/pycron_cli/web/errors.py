@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from pycron_cli.model.diagnostics import JobfileError
+from pycron_cli.reports.overview import jobfile_phrase
 from pycron_cli.runtime.control.client import NoAnswerError, NotRunningError, RequestError
 from pycron_cli.schedule.errors import InvalidValueError
 from pycron_cli.store.folder import StoreError
@@ -23,10 +24,6 @@ EXPECTED = (
 
 def error_response(status: int, message: str) -> Response:
     return JSONResponse({"error": message}, status)
-
-
-def jobfile_phrase(error: JobfileError) -> str:
-    return f"the jobfile cannot be loaded: {error.diagnostics[0].summary}"
 
 
 async def answer_error(_: Request, error: Exception) -> Response:

@@ -18,13 +18,13 @@ from pycron_cli.web.visit import Visit
 _POLL = 0.2
 
 
-def output(visit: Visit) -> Response:
+def output(visit: Visit, stopping: threading.Event) -> Response:
     by_number = {each.attempt: each for each in api.attempts(visit)}
     number = visit.value("attempt", integer(0), max(by_number))
     if not (attempt := by_number.get(number)):
         raise HTTPException(404, f"that run has no attempt {number}")
     if visit.flag("follow") and isinstance(attempt, Start):
-        blocks = _followed(visit.history, attempt, visit.request.app.state.stopping)
+        blocks = _followed(visit.history, attempt, stopping)
     else:
         blocks = iterate_in_threadpool(iter(visit.history.output(attempt).read()))
     headers = {

@@ -32,12 +32,13 @@ class Visit:
     """What a handler is given. Its methods may block."""
 
     def __init__(self, request: Request, backend: Backend, watch: Watch) -> None:
-        self.request, self.backend, self.location = request, backend, backend.location
+        self._request, self.backend, self.location = request, backend, backend.location
         self.history, self.now = self.location.history, time.time()
         self._watch = watch
 
     def text(self, name: str) -> str:
-        given: str = self.request.path_params.get(name) or self.request.query_params.get(name, "")
+        request = self._request
+        given: str = request.path_params.get(name) or request.query_params.get(name, "")
         if len(given) > _LONGEST_VALUE:
             raise HTTPException(400, f"{name} is longer than {_LONGEST_VALUE} characters")
         return given.strip()

@@ -2,7 +2,7 @@
 
 import { adjust, changed, currentQuery, runLink, slotLink } from "./address.js";
 import { h } from "./dom.js";
-import { moment } from "./times.js";
+import { moment, relative } from "./times.js";
 
 // A sign and a tone for each kind of record, activity, concern and step.
 const LOOKS = {
@@ -23,6 +23,13 @@ export const sign = (state) => h(`span.sign.${toneOf(state)}`, { "aria-hidden": 
 
 export function badge(state, words = state, title = null) {
   return h(`span.badge.${toneOf(state)}`, { title }, sign(state), words);
+}
+
+export function stateBadges({ activity, concerns, holds }) {
+  const notes = { ...concerns, ...holds };
+  const states = new Set([activity, ...Object.keys(notes)]);
+  if (states.size > 1) states.delete("idle");
+  return h("span.badges", {}, [...states].map((state) => badge(state, state, notes[state])));
 }
 
 /** One of our own sentences, whose commands stand in backticks. */
@@ -59,6 +66,15 @@ export function strip(results) {
     const attributes = { href: resultLink(result), title, "aria-label": title, tabindex: -1 };
     return h(`a.${toneOf(result.kind)}`, attributes, look(result.kind)[0]);
   }));
+}
+
+/** The cells of a table that say when a job runs. */
+export function scheduleCells({ english, when, zone, next }) {
+  const detail = [english !== when && when, zone].filter(Boolean).join(" · ");
+  return [
+    h("td", {}, capital(english), h("small", {}, detail)),
+    h("td", {}, next ? [relative(next), h("small", {}, moment(next))] : h("span.quiet", {}, "none")),
+  ];
 }
 
 export function pager({ page, pages, total }, noun) {

@@ -6,11 +6,11 @@ import shlex
 from pycron_cli.jobfile.machine import machine_zone
 from pycron_cli.model.diagnostics import JobfileError
 from pycron_cli.model.text import one_line
-from pycron_cli.web.errors import jobfile_phrase
+from pycron_cli.reports.overview import jobfile_phrase
 from pycron_cli.web.visit import Visit
 
 
-def view(visit: Visit) -> object:
+def view(visit: Visit, allows_control: bool) -> object:
     found, scheduler = visit.overview, visit.overview.scheduler
     troubles, name, is_cluster = list(found.troubles), None, False
     try:
@@ -32,7 +32,7 @@ def view(visit: Visit) -> object:
         "cluster": is_cluster or bool(scheduler and scheduler.cluster),
         "troubles": list(dict.fromkeys(map(one_line, troubles))),
         "attention": sum(bool(job.concerns) for job in found.jobs) + len(found.undelivered),
-        "control": visit.request.app.state.access.allows_control,
+        "control": allows_control,
         "zone": machine_zone().name,
         "now": visit.now,
     }

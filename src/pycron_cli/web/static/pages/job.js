@@ -3,10 +3,9 @@
 import { changed, jobLink, link, runLink, slotLink, workflowLink } from "../address.js";
 import { cancelButton, holdButton, triggerButton } from "../controls.js";
 import { h } from "../dom.js";
-import { badge, capital, card, count, empty, facts, sign, table } from "../parts.js";
+import { badge, capital, card, count, empty, facts, sign, stateBadges, table } from "../parts.js";
 import { durationPlot } from "../plot.js";
 import { length, moment, relative } from "../times.js";
-import { stateBadges } from "./overview.js";
 
 export const load = (get, { job, until, skip, failed }) => get("job", { job, until, skip, failed });
 

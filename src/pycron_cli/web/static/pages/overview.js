@@ -2,8 +2,7 @@
 
 import { jobLink, link, runLink } from "../address.js";
 import { h } from "../dom.js";
-import { badge, capital, card, count, filters, noJobs, pager, sign, strip, table } from "../parts.js";
-import { moment, relative } from "../times.js";
+import { badge, capital, card, count, filters, noJobs, pager, scheduleCells, sign, stateBadges, strip, table } from "../parts.js";
 
 export const load = (get, { q, tag, state, page }) => get("overview", { q, tag, state, page });
 
@@ -44,21 +43,12 @@ function tiles({ total, counts }) {
     ["running", "waiting", "paused"].map((state) => tile(counts[state] ?? 0, state, state)));
 }
 
-export function stateBadges({ activity, concerns, holds }) {
-  const notes = { ...concerns, ...holds };
-  const states = new Set([activity, ...Object.keys(notes)]);
-  if (states.size > 1) states.delete("idle");
-  return h("span.badges", {}, [...states].map((state) => badge(state, state, notes[state])));
-}
-
 function row(job) {
-  const detail = [job.english !== job.when && job.when, job.zone].filter(Boolean).join(" · ");
   return h("tr", {},
     h("td", {}, h("a.name", { href: jobLink(job.name) }, job.name),
       job.tags.map((tag) => h("a.tag", { href: link("", { tag }), tabindex: -1 }, tag)),
       h("small", {}, job.description)),
     h("td", {}, stateBadges(job)),
     h("td", {}, strip(job.recent)),
-    h("td", {}, capital(job.english), h("small", {}, detail)),
-    h("td", {}, job.next ? [relative(job.next), h("small", {}, moment(job.next))] : h("span.quiet", {}, "none")));
+    scheduleCells(job));
 }

@@ -27,6 +27,6 @@ export function ticks({ start, end }, most) {
     const isDay = seconds < probe;
     found.push({ at, isDay, label: isDay ? date : step < 60 ? clock : minutes });
   }
-  const margin = (end - start) / most / 4; // a label any nearer the edge would be cut
+  const margin = (end - start) / most / 2; // a label any nearer the edge would be cut
   return found.filter(({ at }) => at > start + margin && at < end - margin);
 }
