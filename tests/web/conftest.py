@@ -7,8 +7,11 @@ from tests.web.site import JOBS, Site
 
 expect.set_options(timeout=30_000)
 
+# So that a test does not sit out a page's two seconds between updates.
+HURRY = "const wait = setTimeout; setTimeout = (then, ms) => wait(then, ms === 2000 ? 400 : ms)"
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="package")
 def site(tmp_path_factory):
     """With controls, and a scheduler whose first runs have ended."""
     pycron = Pycron(tmp_path_factory.mktemp("site"))
@@ -22,7 +25,7 @@ def site(tmp_path_factory):
         pycron.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = needs.program("chromium", "chromium")
     with sync_playwright() as playwright:
@@ -33,6 +36,7 @@ def browser():
 def page(browser):
     """It fails the test on a script's error, an alert, or a breach of the security policy."""
     page, faults = browser.new_page(timezone_id="Europe/Berlin"), []
+    page.add_init_script(HURRY)
     page.on("pageerror", faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))

@@ -30,6 +30,9 @@ echo "try $PYCRON_ATTEMPT"; exit 3
 [jobs.live]
 command = "echo first; until [ -e go ]; do sleep 0.05; done; echo second; sleep 600"
 
+[jobs.untouched]
+command = "true"
+
 [jobs.big]
 command = "seq 1000000"
 

@@ -3,7 +3,6 @@
 import signal
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.cluster.etcd import Etcd
@@ -96,6 +95,7 @@ def test_a_job_has_settings_a_plot_pages_and_holds(page, site):
 def test_a_workflow_shows_a_chosen_slot_and_reruns_its_failure(page, site):
     site.pycron("rerun", "extract", "yesterday", "02:30", "--wait-all", status=1)
     visit(page, site, "workflows")
+    expect(page.locator(".workflows")).to_contain_text("At 02:30, every day")
     page.get_by_role("link", name="extract").click()
     page.get_by_label("Slot", exact=True).fill("yesterday 02:30")
     page.keyboard.press("Enter")
@@ -118,7 +118,7 @@ def test_the_timeline_explains_past_and_future_slots_and_a_clock_change(page, si
     expect(page.locator(".why")).to_contain_text("failed with exit code 3")
     press(page, "7d")
     expect(page.locator("[data-job=tick] .unknown")).to_be_visible()
-    page.locator("[data-job=extract] .forecast").last.click()
+    page.locator("[data-job=extract] .forecast").nth(1).click()
     expect(page.locator(".why")).to_contain_text("It is still to come")
     chosen = page.url
     page.locator("[data-job=extract]").press("ArrowLeft")
@@ -129,12 +129,13 @@ def test_the_timeline_explains_past_and_future_slots_and_a_clock_change(page, si
     expect(page.locator(".why")).to_contain_text("clocks skip 02:30, so it runs at 03:00")
 
 
-@pytest.mark.parametrize("path", ["", "timeline", "jobs/noisy", "workflows/load"])
-def test_a_page_fits_a_phone(page, site, path):
+def test_each_page_fits_a_phone(page, site):
     page.set_viewport_size({"width": 360, "height": 700})
-    visit(page, site, path)
-    page.wait_for_selector(".page .card")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    run = site.pycron.records("finish", job="noisy")[0]["run"]
+    for path in f"? timeline jobs/noisy jobs/noisy/runs/{run} workflows workflows/load".split():
+        visit(page, site, path)
+        page.wait_for_selector(".page .card")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
 
 
 def test_under_a_prefix_it_tells_of_a_scheduler_or_server_that_stops_and_returns(page, pycron):

@@ -27,16 +27,16 @@ def test_the_token_is_exchanged_for_a_cookie_that_changes_nothing_without_an_ori
     cookie, *flags = answer.headers["Set-Cookie"].split("; ")
     assert {"HttpOnly", "SameSite=strict"} <= set(flags) and site.token not in cookie
     assert site.request("/api/jobs", signed=False, Cookie=cookie).status == 200
-    change = {"path": "/api/jobs/big/pause", "method": "POST", "signed": False, "Cookie": cookie}
+    change = {"path": "/api/jobs/untouched/pause", "method": "POST", "signed": False, "Cookie": cookie}
     assert site.request(**change).status == 403
     assert site.request(**change, Origin="http://127.0.0.1:1").status == 403
-    assert not site.pycron.notices("paused")
+    assert not site.get("/api/jobs/untouched")["pause"]
 
 
 def test_host_is_checked_get_changes_nothing_and_no_inline_script_runs(site):
     assert site.request("/api/jobs", Host="other.example").status == 403
-    assert site.request("/api/jobs/big/trigger").status == 405
-    assert not site.pycron.records(job="big")
+    assert site.request("/api/jobs/untouched/trigger").status == 405
+    assert not site.pycron.records(job="untouched")
     policy = site.request("/").headers["Content-Security-Policy"]
     assert "script-src 'self';" in policy and "unsafe" not in policy
 
@@ -88,7 +88,7 @@ def test_bad_input_gets_a_sentence(site, path, status, words):
     ],
 )
 def test_a_control_takes_only_its_own_options(site, action, body, status):
-    assert site.request(f"/api/jobs/big/{action}", "POST", body).status == status
+    assert site.request(f"/api/jobs/untouched/{action}", "POST", body).status == status
 
 
 def test_history_pages_neither_lose_nor_repeat_a_result(site):

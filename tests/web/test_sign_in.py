@@ -32,7 +32,7 @@ def test_what_a_browser_sends_to_another_port_opens_no_data(page, site):
     for headers in (neighbour.heard, {"Cookie": neighbour.heard["Cookie"]}):
         replay = headers | {"Host": f"127.0.0.1:{site.port}", "Origin": origin, "signed": False}
         assert [site.request(path, **replay).status for path in reads] == [401, 401, 401]
-        assert site.request("/api/jobs/big/resume", "POST", **replay).status == 401
+        assert site.request("/api/jobs/untouched/resume", "POST", **replay).status == 401
         assert site.request("/", **replay).body == site.request("/").body
 
 
@@ -46,6 +46,7 @@ def test_a_browser_stays_signed_in_over_its_restart(browser, page, site):
         page.goto(f"{site.url}jobs/noisy")
         expect(page.locator(".history")).to_be_visible()
         restarted.clear_cookies()  # the key is no use alone either
+        page.get_by_role("link", name="Timeline").first.click()
         expect(page.locator(".banners")).to_contain_text("This browser is signed out.")
 
 
