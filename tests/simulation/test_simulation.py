@@ -58,18 +58,25 @@ def test_the_promises_hold_through_a_rare_mishap(world):
 @pytest.mark.parametrize(
     ("world", "seed"),
     [
-        pytest.param(one_machine, 5010, id="a job changes pool while the scheduler is down"),
+        pytest.param(one_machine.World, 5010, id="a job changes pool while the scheduler is down"),
         pytest.param(
-            one_machine, 8731, id="a job with a backlog is removed, and the clock is unset"
+            one_machine.World, 8731, id="a job with a backlog is removed, and the clock is unset"
         ),
-        pytest.param(three_nodes, 1138, id="a job is renamed before the first turn"),
-        pytest.param(three_nodes, 6007, id="a running job is removed halfway through a rename"),
-        pytest.param(three_nodes, 4377, id="etcd is restored before a node hears of its claim"),
-        pytest.param(three_nodes, 7905, id="only one node knows of a retry when etcd is restored"),
+        pytest.param(three_nodes.World, 1138, id="a job is renamed before the first turn"),
+        pytest.param(
+            three_nodes.World, 6007, id="a running job is removed halfway through a rename"
+        ),
+        pytest.param(
+            three_nodes.World, 4377, id="etcd is restored before a node hears of its claim"
+        ),
+        pytest.param(
+            three_nodes.World, 7905, id="only one node knows of a retry when etcd is restored"
+        ),
+        pytest.param(ErasedClaim, 55, id="a node claims again before its witness is back"),
     ],
 )
 def test_the_promises_hold_in_rare_worlds(world, seed):
-    assert check(world.World(seed).live()) == []
+    assert check(world(seed).live()) == []
 
 
 def any_success_will_do(patch):

@@ -22,7 +22,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True, gc=False):
     at: float
     lines: str = ""  # the records and alerts that the node owed once the change was accepted
     earlier: tuple[tuple[str, str], ...] = ()  # the tokens and lines that its disk may yet lose
-    # In a repair, when the last was that its node heard of. It may have made another since.
+    # Just after a restore, when the last was that its node heard of. It may have made one since.
     follows: float | None = None
 
 

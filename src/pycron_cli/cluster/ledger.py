@@ -206,7 +206,7 @@ class ClusterLedger:
         earlier = tuple((token, lines) for _, token, lines in unflushed)
         receipt = Receipt(self._new_token(), round(now, 3), encode_owed(owed), earlier)
         job, (before, is_repair) = self._loaded.job(change.name), self._job(change.name, now)
-        if before and is_repair:
+        if before and (is_repair or before.state.frozen_until):
             last = before.receipts.get(self._mirror.node)
             receipt = replace(receipt, follows=last.at if last else 0)
         command = command_checksum(job) if job else 0
