@@ -27,7 +27,12 @@ def test_the_token_is_exchanged_for_a_cookie_that_changes_nothing_without_an_ori
     cookie, *flags = answer.headers["Set-Cookie"].split("; ")
     assert {"HttpOnly", "SameSite=strict"} <= set(flags) and site.token not in cookie
     assert site.request("/api/jobs", signed=False, Cookie=cookie).status == 200
-    change = {"path": "/api/jobs/untouched/pause", "method": "POST", "signed": False, "Cookie": cookie}
+    change = {
+        "path": "/api/jobs/untouched/pause",
+        "method": "POST",
+        "signed": False,
+        "Cookie": cookie,
+    }
     assert site.request(**change).status == 403
     assert site.request(**change, Origin="http://127.0.0.1:1").status == 403
     assert not site.get("/api/jobs/untouched")["pause"]

@@ -97,7 +97,7 @@ export function filters(tags) {
       h("option", { value, selected: value === query[name] }, value)));
   return h("div.filters", { role: "search" },
     h("input", {
-      type: "search", placeholder: "Search jobs  /", "aria-label": "Search jobs", maxlength: 200,
+      type: "search", placeholder: "Search  /", "aria-label": "Search jobs", maxlength: 200,
       value: query.q, oninput: set("q"),
     }),
     choice("tag", "Tag", tags), choice("state", "State", STATES));

@@ -34,7 +34,7 @@ class RunOutput extends HTMLElement {
       h("header", {}, h("h2", {}, "Output"), h("span.quiet.progress"),
         h("div.filters", {},
           h("span.quiet.matches", { role: "status" }),
-          h("input", { type: "search", placeholder: "Search output  /", "aria-label": "Search output", oninput, onkeydown }),
+          h("input", { type: "search", placeholder: "Search  /", "aria-label": "Search output", oninput, onkeydown }),
           h("button", { onclick: () => this.#step(-1), "aria-label": "Previous match" }, "↑"),
           h("button", { onclick: () => this.#step(1), "aria-label": "Next match" }, "↓"),
           h("button", { onclick: ({ target }) => this.#download(target) }, "Download"))),
