@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 from msgspec.structs import replace
 
-from pycron_cli.cluster import ledger, session
+from pycron_cli.cluster import ledger, receipts, repairs, session
 from pycron_cli.cluster.mirror import Mirror
 from pycron_cli.model.records import Finish, Skip, Start, TriggerName
 from pycron_cli.runtime.alerts.outbox import Outbox
@@ -112,11 +112,11 @@ def a_cut_off_node_keeps_its_runs(patch):
 
 
 def a_restore_goes_unnoticed(patch):
-    patch.setattr(ledger, "lost_receipts", lambda found, known: {})
+    patch.setattr(repairs, "lost_receipts", lambda found, known: {})
 
 
 def erased_claims_go_unlogged(patch):
-    patch.setattr(ledger.ClusterLedger, "_log_erased", lambda self, name: None)
+    patch.setattr(repairs.Repairs, "take_erased", lambda self, name: [])
 
 
 def alerts_live_in_memory(patch):
@@ -124,7 +124,7 @@ def alerts_live_in_memory(patch):
 
 
 def receipts_hold_no_alerts(patch):
-    patch.setattr(ledger, "_OWED", ledger._OWED[:-1])
+    patch.setattr(receipts, "_OWED", receipts._OWED[:-1])
 
 
 def no_run_is_ever_stuck(patch):

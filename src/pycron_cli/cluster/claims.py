@@ -46,9 +46,9 @@ class ClaimQueue:
         claim.proposals.append(proposal)
         claim.writes.append(proposal.write)
 
-    def add_writes(self, *writes: Write) -> None:
+    def add_writes(self, writes: list[Write]) -> None:
         """Such as only tidy up, and change no job's state."""
-        self._queue.append(Claim([], list(writes)))
+        self._queue.append(Claim([], writes))
 
     def clear(self) -> None:
         self._queue.clear()

@@ -6,7 +6,6 @@ the winner's state and decide again, and find nothing left to do.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -14,25 +13,26 @@ from msgspec.structs import replace
 from pycron_cli.cluster.aliases import match_keys
 from pycron_cli.cluster.claims import Claim, ClaimQueue, Proposal
 from pycron_cli.cluster.errors import EtcdError
-from pycron_cli.cluster.keyspace import Member, Receipt, SharedJob, decode_job
+from pycron_cli.cluster.keyspace import Member
 from pycron_cli.cluster.mirror import Mirror
-from pycron_cli.cluster.restore import for_own_disk, frozen, lost_receipts, merged, only_the_past
+from pycron_cli.cluster.receipts import Receipts
+from pycron_cli.cluster.repairs import Repairs
+from pycron_cli.cluster.restore import for_own_disk, only_the_past
 from pycron_cli.cluster.session import Verdicts
+from pycron_cli.cluster.tidying import Tidier
 from pycron_cli.cluster.wire import Pair
 from pycron_cli.model import events, notices
-from pycron_cli.model.alerts import Alert, decode_owed, encode_owed
+from pycron_cli.model.alerts import decode_owed
 from pycron_cli.model.config import Config
 from pycron_cli.model.effects import Change, Decision, Effect, Launch
 from pycron_cli.model.exits import Exit
 from pycron_cli.model.job import Job
 from pycron_cli.model.ledger import Facts, Ledger, Settled
-from pycron_cli.model.records import Finish, Notice, Skip, Start, notice
+from pycron_cli.model.records import Start, notice
 from pycron_cli.model.schedules import command_checksum
 
 _UNNOTICED_FOR = 3.0  # how long etcd may have been away before we knew
 _SILENT_TICKS = 2
-_MOST_UNFLUSHED = 20
-_OWED = (Finish, Skip, Notice, Alert)
 
 
 class LoadedJobs(Protocol):
@@ -68,25 +68,18 @@ class ClusterLedger:
         self.claims = ClaimQueue()
         self.is_joined = False
         self._mirror, self._local, self._facts = mirror, local, facts
-        self._loaded, self._new_token = loaded, new_token
-        self._logged = dict(logged or {})
+        self._loaded = loaded
+        self._receipts = Receipts(facts, logged or {}, new_token)
+        self._repairs, self._tidier = Repairs(mirror, seen), Tidier(mirror, loaded)
         self._may_owe_records = logged is not None  # from an earlier scheduler of this folder
         self._shared: dict[str, None] = {}  # the jobs that the engine has, in order
         self._nodes: frozenset[str] = frozenset()
         self._in_flight: dict[str, Proposal] = {}
         self._beaten: list[tuple[int, Claim]] = []  # until the watch shows what beat them
-        self._unflushed: dict[str, list[tuple[int, str, str]]] = {}  # commit, token and lines
         self._ticks = 0
         self._settled = Settled()
         self._error: EtcdError | None = None
         self._away_since: float | None = None
-        self._known: dict[str, SharedJob] = {}  # what etcd had, while it may have lost that
-        for name, value in seen.items():
-            with suppress(EtcdError):
-                self._known[name] = decode_job(name, value)
-        self._in_doubt: set[str] = set()  # after etcd went back, until the job has been frozen
-        self._tidied = ""  # the digest of the jobfile that etcd was last tidied for
-        self._untidy: set[str] = set()  # removed or renamed jobs that have changed since
 
     @property
     def members(self) -> Mapping[str, Member]:
@@ -103,8 +96,8 @@ class ClusterLedger:
         self._local.propose(replace(decision, changes=own), now)
         for name in decision.forgotten:
             self._shared.pop(name, None)
-            self._known.pop(name, None)
-            self._logged.pop(name, None)
+            self._repairs.forget(name)
+            self._receipts.forget(name)
         for old, new in decision.renamed.items():
             if new:
                 self._rename(old, new)
@@ -118,7 +111,8 @@ class ClusterLedger:
         except EtcdError as error:
             self._error = error
         if self.is_joined and not self._error:
-            self._tidy(now)
+            for writes in self._tidier.take_writes(self.config, self._in_flight, now):
+                self.claims.add_writes(writes)
 
     def collect(self, now: float) -> Settled:
         settled, self._settled = self._settled, Settled()
@@ -131,27 +125,16 @@ class ClusterLedger:
         """The snapshot answers for every claim that was under way: see `session`."""
         self.claims.clear()
         self._beaten, self._error, self.is_joined = [], None, True
-        self._remember_mirror()
+        self._repairs.remember(self._shared)
         self._mirror.reset(snapshot)
         self._match_keys()
-        lost = sum(self._job(name, now)[1] for name in self._shared)
-        # Another node may know of a change to any job that had not reached this one.
-        self._in_doubt = set(self._shared) if lost else set()
+        lost = self._repairs.count_lost(self._shared, now)
         self._report_nodes()
         if self._away_since is not None:
             since = self._away_since - _UNNOTICED_FOR
             self._settled.events.append(events.WasAbsent(since, "cluster"))
         for name in self._shared:
-            self._log_erased(name)
-            receipt = self._mirror.own_receipt(name)
-            if proposal := self._in_flight.get(name):
-                self._resolve(
-                    proposal, bool(receipt and receipt.token == proposal.receipt.token), now
-                )
-                continue
-            if receipt and self._may_owe_records and name not in self._known:
-                self._log_late(name, receipt, self._logged.get(name))
-            self._report_state(name, now)
+            self._catch_up(name, now)
         self._may_owe_records, self._away_since = False, None
         if lost:
             words = "etcd has gone back, as after a restore; what the nodes know to have run stands"
@@ -199,13 +182,8 @@ class ClusterLedger:
     # Claims.
 
     def _claim(self, change: Change, now: float) -> None:
-        owed = [each for each in change.effects if isinstance(each, _OWED)]
-        unflushed = self._unflushed.pop(change.name, [])
-        if unflushed := [each for each in unflushed if each[0] > self._facts.flushed]:
-            self._unflushed[change.name] = unflushed[-_MOST_UNFLUSHED:]
-        earlier = tuple((token, lines) for _, token, lines in unflushed)
-        receipt = Receipt(self._new_token(), round(now, 3), encode_owed(owed), earlier)
-        job, (before, is_repair) = self._loaded.job(change.name), self._job(change.name, now)
+        receipt, job = self._receipts.write(change, now), self._loaded.job(change.name)
+        before, is_repair = self._repairs.job(change.name, now)
         if before and (is_repair or before.state.frozen_until):
             last = before.receipts.get(self._mirror.node)
             receipt = replace(receipt, follows=last.at if last else 0)
@@ -230,7 +208,7 @@ class ClusterLedger:
             change = replace(change, name=name)
         del self._in_flight[change.name]
         if accepted:
-            self._note_logged(change.name, proposal.receipt.token, proposal.receipt.lines)
+            self._receipts.note_logged(change.name, proposal.receipt.token, proposal.receipt.lines)
             self._facts.save("job", change.name, only_the_past(change.state))
             self._settled.events.append(events.Accepted(change))
             effects = list(change.effects)
@@ -255,41 +233,30 @@ class ClusterLedger:
             return [effect for effect in effects if effect is not launch]
         return effects
 
-    def _log_late(self, name: str, receipt: Receipt, logged: bytes | None) -> None:
-        """The last scheduler here may have died between a claim and logging what it settled."""
-        changes = [*receipt.earlier, (receipt.token, receipt.lines)]
-        tokens = [token.encode() for token, _ in changes]
-        for token, lines in changes[tokens.index(logged) + 1 if logged in tokens else 0 :]:
-            self._note_logged(name, token, lines)
-            self._log(lines)
-
-    def _log_erased(self, name: str) -> None:
-        """etcd may have lost a claim before its node heard of it, so whoever saw it logs it."""
-        found, known = self._mirror.job(name), self._known.get(name)
-        if found and known:
-            for node, receipt in lost_receipts(found, known).items():
-                known.receipts[node] = replace(receipt, lines="", earlier=())
-                if receipt.token.encode() != self._logged.get(name):
-                    self._log(receipt.lines)
-
-    def _log(self, lines: str) -> None:
-        self._settled.effects += decode_owed(lines)
-
-    def _note_logged(self, name: str, token: str, lines: str) -> None:
-        self._logged[name] = token.encode()
-        self._facts.save("receipt", name, token.encode())
-        if lines or name in self._unflushed:
-            self._unflushed.setdefault(name, []).append((self._facts.commits + 1, token, lines))
+    def _catch_up(self, name: str, now: float) -> None:
+        """On joining: settle the job's claim by the snapshot, and log what is still owed."""
+        for erased in self._repairs.take_erased(name):
+            if not self._receipts.is_logged(name, erased.token):
+                self._settled.effects += decode_owed(erased.lines)
+        receipt = self._mirror.own_receipt(name)
+        if proposal := self._in_flight.get(name):
+            self._resolve(proposal, bool(receipt and receipt.token == proposal.receipt.token), now)
+            return
+        if receipt and self._may_owe_records and not self._repairs.is_ahead_of_etcd(name):
+            for lines in self._receipts.take_unlogged(name, receipt):
+                self._settled.effects += decode_owed(lines)
+        self._report_state(name, now)
 
     # Renames.
 
     def _rename(self, old: str, new: str) -> None:
         if old in self._shared:
             self._mirror.aliases[new] = self._mirror.aliases.pop(old, old)
-        for table in (self._shared, self._known, self._logged, self._unflushed, self._in_flight):
-            if old in table:
-                table[new] = table.pop(old)  # type: ignore[assignment]
-        self._facts.save("receipt", new, self._logged.get(new))
+            self._shared[new] = self._shared.pop(old)
+        if old in self._in_flight:
+            self._in_flight[new] = self._in_flight.pop(old)
+        self._repairs.rename(old, new)
+        self._receipts.rename(old, new)
 
     def _match_keys(self) -> list[str]:
         return sorted(match_keys(self._mirror, self._shared, self._loaded.job))
@@ -302,52 +269,14 @@ class ClusterLedger:
                 self._report_state(name, now)
 
     def _report_state(self, name: str, now: float) -> None:
-        job, repaired = self._job(name, now)
+        job, repaired = self._repairs.job(name, now)
         self._facts.save("seen", name, for_own_disk(job) if job else None)
         state = job.state if job else None
         self._settled.events.append(
             events.StateRead(name, state, name in self._in_flight, repaired)
         )
-        if name not in self._loaded or name in self._mirror.aliases:
-            self._untidy.add(name)
-
-    def _job(self, name: str, now: float) -> tuple[SharedJob | None, bool]:
-        """The job as etcd has it or should have it, and whether that is a repair."""
-        found, known = self._mirror.job(name), self._known.get(name)
-        if found and known and lost_receipts(found, known):
-            return merged(found, known, now), True
-        self._known.pop(name, None)
-        if found and name in self._in_doubt and (found.state.frozen_until or 0) <= now:
-            return frozen(found, now), True
-        self._in_doubt.discard(name)
-        return found, False
-
-    def _remember_mirror(self) -> None:
-        for name in self._shared:
-            with suppress(EtcdError):
-                if name not in self._known and (job := self._mirror.job(name)):
-                    self._known[name] = job
+        self._tidier.note_change(name)
 
     def _report_nodes(self) -> None:
         self._nodes = frozenset(self.members)
         self._settled.events.append(events.NodesChanged(self._nodes))
-
-    def _tidy(self, now: float) -> None:
-        """Once the live nodes have one jobfile: rename keys, and delete what it does not have."""
-        config = self.config
-        if self._tidied == config.digest and not self._untidy:
-            return
-        if any(member.digest != config.digest for member in self.members.values()):
-            return
-        cutoff = now - config.settings.keep_history
-        changed, self._untidy = self._untidy, set()
-        if self._tidied == config.digest:
-            names = (name for name in sorted(changed) if name not in self._loaded)
-            deletions = [w for name in names for w in self._mirror.leftover_job(name, cutoff)]
-        else:
-            deletions = list(self._mirror.leftovers(self._loaded, config.pools, cutoff))
-        self._tidied = config.digest
-        for deletion in deletions:
-            self.claims.add_writes(deletion)
-        for name in sorted(changed & self._mirror.aliases.keys() - self._in_flight.keys()):
-            self.claims.add_writes(*self._mirror.move_job(name))
