@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -124,7 +125,8 @@ class Message(NamedTuple):
         record = alert.record
         streak = f" ({plural(alert.failures, 'failure')} in a row)" * (alert.failures > 1)
         facts = {
-            "At" if isinstance(record, Notice) else "Slot": getattr(record, "scheduled", record.ts),
+            "At": isinstance(record, Notice) and _local_time(record.ts, like=alert.since),
+            "Slot": not isinstance(record, Notice) and record.scheduled,
             "Run": record.run if isinstance(record, Finish) else None,
             "Trouble since": alert.since and alert.since + streak,
             "Last success": record.job and (alert.last_success or "none yet"),
@@ -141,3 +143,9 @@ class Message(NamedTuple):
 
     def _command(self, *words: str) -> str:
         return shlex.join(("pycron", *words, *self.origin.options))
+
+
+def _local_time(stamp: str, like: str | None) -> str:
+    """With the offset of the time that it stands beside, or else the machine's."""
+    zone = datetime.fromisoformat(like).tzinfo if like else None
+    return datetime.fromisoformat(stamp).astimezone(zone).isoformat(timespec="seconds")
