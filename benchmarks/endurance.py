@@ -22,7 +22,7 @@ PROBE = f'[jobs.probe]\nevery = "100ms"\ncommand = "{STAMP}"\n'
 
 
 def slow_disk():
-    slots = sized(50, 3)
+    slots = sized(80, 3)
 
     def measure(is_slow):
         with workspace() as folder:
@@ -40,7 +40,7 @@ def slow_disk():
         return lost, percentile(delays, 0.5), max(delays)
 
     disks = {"this disk": False, "a flush of 30 ms": True}
-    lost, usual, worst = unzip(take_turns(disks, measure, 3))
+    lost, usual, worst = unzip(take_turns(disks, measure, 2))
     report(
         "A job due every 100 ms, in all", {n: [sum(its)] for n, its in lost.items()}, "slots lost"
     )

@@ -11,6 +11,7 @@ import time
 with open(sys.argv[1]) as file:
     jobs = json.load(file)
 period = int(jobs[0][0][0][2:] or 1)
+lead = 0.07 + 0.002 * len(jobs)  # as short as pycron's, which leaves the caches as warm
 environment = dict(os.environb)
 
 
@@ -19,22 +20,22 @@ def spawn(command, gate):
     return os.posix_spawn("/bin/sh", argv, environment, file_actions=stdin, setsid=True)
 
 
-def wait_for_slot():
+def wait_until(instant):
     """It spins for the last moment, so that no timer can be more prompt."""
-    slot = (time.time() // period + 1) * period
-    time.sleep(max(slot - time.time() - 0.002, 0))
-    while time.time() < slot:
+    time.sleep(max(instant - time.time() - 0.002, 0))
+    while time.time() < instant:
         pass
 
 
 def release(groups):
     """The commands of a group share a pipe, so one call releases them all."""
-    held = []
+    held, slot = [], ((time.time() + lead) // period + 1) * period
+    wait_until(slot - lead)
     for commands in groups:
         gate, latch = os.pipe()
         held.append((latch, [spawn(command, gate) for command in commands]))
         os.close(gate)
-    wait_for_slot()
+    wait_until(slot)
     for latch, pids in held:
         os.close(latch)
         for pid in pids:
