@@ -128,9 +128,12 @@ class Requests:
                 yield [view]
 
     async def _status(self, request: control.Status) -> Replies:
-        names = self._names(None if request.job is None else [request.job]) if request.jobs else []
         if request.among is not None:
             names = [name for name in request.among if name in self._jobs]
+        elif request.jobs:
+            names = self._names(None if request.job is None else [request.job])
+        else:
+            names = []
         yield [await self._describe()]
         for start in range(0, len(names), _BATCH):
             found = filter(None, map(self._jobs.find, names[start : start + _BATCH]))
