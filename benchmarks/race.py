@@ -104,7 +104,7 @@ def daemon(folder, jobs):
 
 def output():
     """pycron writes its output files. All but its daemon also pass each line on to their stdout."""
-    megabytes, runs = sized((100, 3), (1, 1))
+    megabytes, runs = sized((100, 2), (1, 1))
 
     def measure(line, contender):
         # A directory keeps a peer's slow run from overlapping its next.
@@ -130,7 +130,7 @@ def idle():
         return sum(proc_field(thread, "voluntary_ctxt_switches") for thread in threads)
 
     with ExitStack() as stack:
-        pids, seconds = {}, sized(30, 0.1)
+        pids, seconds = {}, sized(20, 0.1)
         for name, contender in SCHEDULERS.items():
             folder = stack.enter_context(workspace())
             pids[name] = stack.enter_context(running(contender(folder, idle_jobs(10)), folder)).pid

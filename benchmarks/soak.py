@@ -42,7 +42,7 @@ _COMMANDS = (
 
 
 def soak():
-    pairs, runs = sized((20, 40_000), (1, 5))
+    pairs, stretches, rounds = sized((10, 3, 4), (1, 1, 1))
     jobs = "".join(
         f'[jobs.a{n}]\nevery = "100ms"\ncommand = "{_COUNT}; echo N=1 >> $PYCRON_OUTPUT"\n'
         f'[jobs.b{n}]\nafter_success = "a{n}"\ncommand = "{_COUNT}"\n'
@@ -56,18 +56,18 @@ def soak():
         with nodes(folder, 1, _SETTINGS + hook.notifier + jobs) as (scheduler,):
             until(lambda: count.stat().st_size and hook.alerts)
             peaks = {}
-            for mark in sized((runs // 4, runs // 2, runs), (runs,)):
-                samples = _use_for_a_while(folder, scheduler.pid)
-                while count.stat().st_size < mark:
-                    assert scheduler.poll() is None
-                    samples += _use_for_a_while(folder, scheduler.pid)
-                peaks[f"to run {mark:,}"] = {n: max(s[n] for s in samples) for n in samples[0]}
+            for _ in range(stretches):
+                samples = [s for _ in range(rounds) for s in _use(folder, scheduler.pid)]
+                assert scheduler.poll() is None
+                stretch = f"to run {count.stat().st_size:,}, alert {hook.alerts:,}"
+                peaks[stretch] = {name: max(s[name] for s in samples) for name in samples[0]}
     for name in samples[0]:
         figures = {stretch: [peak[name]] for stretch, peak in peaks.items()}
         report("Peak in a soak with every feature on", figures, name, list(peaks)[:1])
 
 
-def _use_for_a_while(folder, pid):
+def _use(folder, pid):
+    """Runs each command, and takes a sample after it."""
     samples = []
     for words in _COMMANDS:
         pycron_ms(folder, words, env=node_environment(folder, "a"))
