@@ -13,9 +13,10 @@ web: $(VENV)/.web
 	$(BIN)/pycron web -c examples/jobs.toml --allow-control $(ARGS)
 
 # Tests start thousands of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
+# Many tests only wait, so there are more workers than cores.
 test: $(VENV)/.test
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	$(BIN)/pytest --numprocesses 6 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

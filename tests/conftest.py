@@ -10,6 +10,14 @@ from tests.support.harness import Pycron  # noqa: E402
 from tests.support.receiver import Receiver  # noqa: E402
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one worker, so that it is made once."""
+    for item in items:
+        if costly := [name for name in ("browser", "site", "wheels") if name in item.fixturenames]:
+            item.add_marker(pytest.mark.xdist_group(costly[0]))
+
+
 @pytest.fixture
 def pycron(tmp_path):
     instance = Pycron(tmp_path)

@@ -27,7 +27,7 @@ command = "true"
 command = "echo $$ > pid; echo before; until [ -e go ]; do sleep 0.05; done; echo after; exit 7"
 """
 
-pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("wheels")]
+pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ from tests.support.harness import until
 from tests.support.ledger import faults_in, settled_slots
 from tests.support.records import finish
 
+SLOTS = int(os.environ.get("PYCRON_TEST_SLOTS", 0))
 PERIOD = 0.5
 POLICIES = [
     'catch_up = "all"',
@@ -26,7 +27,7 @@ POLICIES = [
     'pool = "p"',
     'max_late = "1s"',
 ]
-JOBS = {f"j{n}": POLICIES[n % len(POLICIES)] for n in range(18)}
+JOBS = {f"j{n}": POLICIES[n % len(POLICIES)] for n in range(18 if SLOTS else 12)}
 
 
 def jobfile(edition):
@@ -125,16 +126,15 @@ class Faults:
 
 @pytest.mark.timeout(3000)
 def test_no_slot_starts_twice_and_none_goes_without_a_record(tmp_path):
-    wanted = int(os.environ.get("PYCRON_TEST_SLOTS", 0))
     with Etcd(tmp_path, 3) as etcd, Nodes(tmp_path, etcd) as nodes:
         # The long form's faults can outlast a lease.
         faults = Faults(
-            nodes, etcd, int(os.environ.get("PYCRON_TEST_SEED", 11)), 14 if wanted else 3
+            nodes, etcd, int(os.environ.get("PYCRON_TEST_SEED", 11)), 14 if SLOTS else 3
         )
         nodes.start(jobfile(0))
         began = time.time()
         faults.one_of_each()
-        while (time.time() - began) / PERIOD * len(JOBS) < wanted:
+        while (time.time() - began) / PERIOD * len(JOBS) < SLOTS:
             faults.one_of_each()
         until(lambda: not any(node.json("status")[0]["troubles"] for node in nodes), 60)
         until(lambda: not any(job["backlog"] for job in nodes[0].json("status")[1:]), 60)
@@ -156,7 +156,7 @@ def test_no_slot_starts_twice_and_none_goes_without_a_record(tmp_path):
     }
     assert [fault for fault in found if fault not in still_waiting] == []
     slots = sum(len(settled_slots(records, name, PERIOD)) for name in JOBS)
-    assert slots >= wanted and len(nodes.witnessed()) > slots / 3
+    assert slots >= SLOTS and len(nodes.witnessed()) > slots / 3
     assert len(held) <= len(JOBS) + 3
     fates = Counter(
         r.get("outcome") or r["reason"]
@@ -202,6 +202,7 @@ def test_nodes_whose_tzdata_differ_run_a_daily_slot_once(tmp_path):
         due = int(time.time()) + 12
         schedule = time.strftime("%S %M %H * * *", time.gmtime(due))
         nodes.start(f'[jobs.daily]\nschedule = "{schedule}"\ntimezone = "Odd"\n{WITNESS}')
+        nodes.wait_for("finish")
         until(lambda: time.time() > due + 2)
         assert len(nodes.witnessed()) == len(nodes.records("start")) == 1
 

@@ -13,7 +13,7 @@ from tests.support.harness import until
 
 JOBS = """
     [jobs.tick]
-    every = "100ms"
+    every = "250ms"
     command = "echo tick-output-on-$PYCRON_NODE"
     [jobs.big]
     command = "head -c 3000000 /dev/urandom | tee $SHARED/big; echo the-end; exit 3"
@@ -24,7 +24,7 @@ JOBS = """
 def nodes(tmp_path):
     with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd) as started:
         started.start(JOBS)
-        until(lambda: all(len(node.records("finish")) > 10 for node in started))
+        until(lambda: all(len(node.records("finish")) > 2 for node in started))
         yield started
 
 

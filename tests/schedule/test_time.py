@@ -1,7 +1,8 @@
 import random
 from datetime import date, datetime
+from importlib.resources import files
 from itertools import islice
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -81,10 +82,18 @@ def transitions(name):
     ]
 
 
+def distinct_zones():
+    """One name for each set of rules, as many names are links to the same file."""
+    package = files("tzdata")
+    names = package.joinpath("zones").read_text().split()
+    by_rules = {package.joinpath("zoneinfo", name).read_bytes(): name for name in names}
+    return sorted(by_rules.values())
+
+
 def test_every_zone_agrees_with_a_minute_by_minute_search():
     rng = random.Random(4)
     kinds = set()
-    for name in sorted(available_timezones() - {"localtime"}):
+    for name in distinct_zones():
         for hour in transitions(name):
             clock = wall_clock(name, hour - 4 * 3600, hour + 5 * 3600)
             before, after = clock[4 * 60][1], clock[5 * 60][1]

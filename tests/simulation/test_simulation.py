@@ -1,6 +1,5 @@
 """A few seeds of each world. `python -m tests.simulation 10000` gives the long form."""
 
-from functools import cache
 from typing import get_args
 
 import pytest
@@ -176,14 +175,11 @@ def test_a_planted_bug_is_caught(monkeypatch, world, plant, complaint, first_see
     assert any(complaint in fault for fault in faults)
 
 
-@cache
-def seed_of_a_full_history():
-    for seed in range(999):
-        world = one_machine.World(seed)
-        is_plain = not (world.clock_goes_back or world.state_may_fail)
-        if is_plain and len(world.live().executions) > 50:
-            return seed
-    raise AssertionError("no history is long enough")
+def full_history():
+    """As for a planted bug, the first seed is one that is known to do."""
+    worlds = map(one_machine.World, range(102, 999))
+    histories = (w.live() for w in worlds if not (w.clock_goes_back or w.state_may_fail))
+    return next(each for each in histories if len(each.executions) > 50)
 
 
 def first(history, kind, test):
@@ -234,7 +230,7 @@ def start_late(history):
     ],
 )
 def test_the_checker_rejects_a_bad_history(spoil, complaint):
-    history = one_machine.World(seed_of_a_full_history()).live()
+    history = full_history()
     assert check(history) == []
     spoil(history)
     assert any(complaint in fault for fault in check(history))
