@@ -20,6 +20,7 @@ class Nodes(list, Records):
         self.folder, self.etcd = folder, etcd
         self.proxies = [Proxy(etcd.ports) for _ in range(count)]
         self.processes = [None] * count
+        self.lost_after = 60  # a short one would end the runs of a node that is only slow
         for index, proxy in enumerate(self.proxies):
             endpoints = {f"ETCD{n}": url for n, url in enumerate(proxy.urls)}
             self.append(
@@ -37,7 +38,8 @@ class Nodes(list, Records):
 
     def jobfile(self, jobs):
         endpoints = [f"${{ETCD{n}}}" for n in range(len(self.etcd.ports))]
-        return f'{jobs}\n[cluster]\netcd = {endpoints}\nname = "test"\nlost_after = 2\n'
+        cluster = f'etcd = {endpoints}\nname = "test"\nlost_after = {self.lost_after}'
+        return f"{jobs}\n[cluster]\n{cluster}\n"
 
     def start(self, jobs):
         for index, node in enumerate(self):

@@ -125,6 +125,7 @@ def test_overlap_pauses_triggers_and_cancels_hold_across_nodes(nodes):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_node_costs_only_the_run_that_it_had(nodes, how):
+    nodes.lost_after = 2
     nodes.start(
         f'[jobs.held]\nevery = "1s"\n{HELD}\n'
         f'[jobs.tick]\nevery = "2s"\n{WITNESS}\noverlap = "allow"'

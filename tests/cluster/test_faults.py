@@ -131,6 +131,7 @@ def test_no_slot_starts_twice_and_none_goes_without_a_record(tmp_path):
         faults = Faults(
             nodes, etcd, int(os.environ.get("PYCRON_TEST_SEED", 11)), 14 if SLOTS else 3
         )
+        nodes.lost_after = 2
         nodes.start(jobfile(0))
         began = time.time()
         faults.one_of_each()
@@ -219,6 +220,7 @@ def test_a_node_that_loses_its_lease_keeps_a_pool_to_one_run(tmp_path):
         command = "[ ! -e $SHARED/place ]"
     """
     with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd) as nodes:
+        nodes.lost_after = 2
         nodes.start(jobs)
         nodes[0]("trigger", "a")
         until((tmp_path / "place").exists)
