@@ -4,7 +4,7 @@ import pytest
 
 from pycron_cli.cluster.keyspace import Receipt, SharedJob
 from pycron_cli.cluster.restore import merged
-from pycron_cli.model.state import Ending, JobState, Result
+from pycron_cli.model.state import Ending, JobState, Result, Run
 
 
 def changed_by(node, *slots):
@@ -27,3 +27,13 @@ def test_the_next_endings_mark_rises_past_those_of_both_sides():
     found.state.feed += (Ending(31, 30, "unstarted"),)  # a skip, which is no job's last result
     found.state.success_mark = 31
     assert merged(found, known, 40).state.success_mark == 31
+
+
+@pytest.mark.parametrize("etcd_has_the_retry", [False, True])
+def test_a_retry_that_only_one_side_knows_of_is_kept(etcd_has_the_retry):
+    unaware, aware = changed_by("n0", 10), changed_by("n1", 20)
+    unaware.state.cursor = 20
+    unaware.state.runs = (Run("r20", "schedule", 20, 20, phase="running", started=20),)
+    aware.state.runs = (Run("r20", "schedule", 20, 22, attempt=2, phase="retrying"),)
+    found, known = (aware, unaware) if etcd_has_the_retry else (unaware, aware)
+    assert merged(found, known, 40).state.runs == aware.state.runs

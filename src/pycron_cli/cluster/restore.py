@@ -70,13 +70,13 @@ def only_the_past(state: JobState) -> JobState:
 def _common_state(found: JobState, known: JobState, known_at: float) -> JobState:
     def is_new(run: Run) -> bool:
         by_schedule = run.trigger == "schedule" and run.scheduled > known.cursor
-        return by_schedule or (run.started or 0) > known_at
+        return by_schedule or (run.started or 0) > known_at or _is_later_attempt(run, known)
 
     def cannot_repeat(run: Run) -> bool:
         unheard_of = run.trigger in ("schedule", "catch_up") and _is_unrun(run.scheduled, found)
         unheard_of |= run.trigger.startswith("after_") and run.scheduled not in found.joined
         unheard_of |= any(each.id == run.id for each in found.pending)
-        unheard_of |= any(each.id == run.id and each.attempt < run.attempt for each in found.runs)
+        unheard_of |= _is_later_attempt(run, found)
         return run.phase == "running" or run.key in unstarted or unheard_of
 
     def has_ended(run: Run) -> bool:
@@ -116,6 +116,10 @@ def _common_state(found: JobState, known: JobState, known_at: float) -> JobState
         mute=known.mute,
         marks_seen=tuple((name, max(mark, marks.get(name, 0))) for name, mark in found.marks_seen),
     )
+
+
+def _is_later_attempt(run: Run, state: JobState) -> bool:
+    return any(each.id == run.id and each.attempt < run.attempt for each in state.runs)
 
 
 def _is_unrun(slot: float, state: JobState) -> bool:
