@@ -1,4 +1,4 @@
-"""`python -m benchmarks` runs them all, or those that are named.
+"""`python -m benchmarks` runs them all, in about 22 minutes, or those that are named.
 
 With --tiny each runs once at a tiny size, which shows only that it still works.
 """

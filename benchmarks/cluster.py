@@ -56,7 +56,8 @@ def claim():
             slots = slot_delays(folder, 1, 1, sized(6, 1))[sized(1, 0) :]
         return median(delay for (delay,) in slots)
 
-    report("Start delay of a lone job, p50", take_turns(SIZES, measure, 2), "ms", ["no cluster"])
+    delays = take_turns({name: size for name, size in SIZES.items() if size != 1}, measure, 2)
+    report("Start delay of a lone job, p50", delays, "ms", ["no cluster"])
 
 
 def claim_burst():
@@ -92,7 +93,7 @@ def cluster_history():
         answer = subprocess.run(command, cwd=folder, env=env, capture_output=True).stdout
         return b'"name":"b"' in answer
 
-    for records, count in LOGS:
+    for records, count in LOGS[::2]:
         head = '[settings]\nmax_disk = "10GB"\n[defaults]\ntimezone = "UTC"\n'
         with workspace() as folder:
             write_history(folder / "b", records, count)

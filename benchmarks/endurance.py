@@ -72,7 +72,7 @@ def interference():
 
     def sweep():
         reload(f'max_disk = "{sized(50, 1)}MB"')
-        until(lambda: sum(1 for _ in old_output.iterdir()) < files / 2)
+        until(lambda: sum(1 for _ in old_output.glob("*")) < files / 2)
 
     disturbances = {
         "nothing else": lambda: time.sleep(sized(2, 0)),
@@ -84,7 +84,7 @@ def interference():
         write("true")
         with running([PYCRON, "run"], folder):
             until(lambda: len(stamps(folder)) > sized(40, 1))
-            worst = take_turns(disturbances, measure, 3)
+            worst = take_turns(disturbances, measure, 2)
             (old_output := folder / "state/output/j1").mkdir()
             for n in range(files):
                 (old_output / f"{n:012x}.1.log").write_text("old")

@@ -1,5 +1,6 @@
 """What every benchmark shares: its size, the taking of turns, and how figures are printed."""
 
+import math
 import sys
 from statistics import median
 
@@ -41,25 +42,26 @@ def percentile(values, share):
 
 
 def report(title, samples, unit, against=(), best=min):
-    """Prints each median, and its ratio to the best of those that are named in `against`.
+    """Prints each figure, and its ratio to the best of those that are named in `against`.
 
-    The brackets hold the quartiles over the rounds, whose ratios are each taken within a round.
+    Ratios are taken within a round. Both are medians over the rounds, with their quartiles.
     """
     rivals = [name for name in against if name in samples]
     base = best(rivals, key=lambda name: median(samples[name])) if rivals else None
     print(f"{title} ({unit})")
     for name, values in samples.items():
-        line = f"  {name:<34}{_with_spread(median(values), values):<30}"
-        if base not in (None, name) and median(samples[base]) > 0:
+        line = f"  {name:<34}{_with_spread(values):<30}"
+        if base not in (None, name):
             pairs = zip(values, samples[base], strict=True)
-            ratios = [ours / theirs for ours, theirs in pairs if theirs > 0]
-            line += f"{_with_spread(median(values) / median(samples[base]), ratios)} x {base}"
+            ratios = [ours / theirs if theirs > 0 else math.inf for ours, theirs in pairs]
+            line += f"{_with_spread(ratios)} x {base}"
         print(line.rstrip(), flush=True)
 
 
-def _with_spread(middle, values):
+def _with_spread(values):
+    middle = _digits(median(values))
     low, high = (_digits(percentile(values, share)) for share in (0.25, 0.75))
-    return f"{_digits(middle)} [{low} to {high}]" if len(values) > 1 else _digits(middle)
+    return f"{middle} [{low} to {high}]" if len(values) > 1 else middle
 
 
 def _digits(value):

@@ -22,7 +22,8 @@ def history():
             write_jobs(folder, jobs, rare_job())
             write_history(folder, records, jobs)
         turns = {(log, words): (folders[log], words) for log in LOGS for words in COMMANDS}
-        times = take_turns(turns, lambda turn: pycron_ms(*turn), 9)
+        # `status` exits with 3, as no scheduler is running.
+        times = take_turns(turns, lambda turn: pycron_ms(*turn, statuses=(0, 3)), 9)
     for log in LOGS:
         title = "With {:,} records of {:,} jobs".format(*log)
         report(title, {words: times[log, words] for words in COMMANDS}, "ms", ["next"])

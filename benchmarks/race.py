@@ -90,11 +90,11 @@ def load():
                 memory = resident_megabytes(process.pid)
         return reaped_cpu_seconds() - before, memory
 
-    for count in sized((10, 10_000), (10,)):
+    for count, rivals in sized({10: ["cronstable"], 10_000: PEERS}, {10: PEERS}).items():
         jobs = [(every(1), STAMP), *idle_jobs(count - 1)]
         cpu, memory = unzip(take_turns(SCHEDULERS, partial(measure, jobs), 3))
         report(f"CPU of every process, to load {count:,} jobs and run one", cpu, "s", PEERS)
-        report(f"Memory with {count:,} jobs", memory, "MB", PEERS)
+        report(f"Memory with {count:,} jobs", memory, "MB", rivals)
 
 
 def daemon(folder, jobs):

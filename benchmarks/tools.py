@@ -49,8 +49,8 @@ def running(command, folder, **options):
             process.kill()
 
 
-def timed(command, folder, statuses=(0, 3), **options):
-    """The wall time in seconds. Status 3 only says that no scheduler is running."""
+def timed(command, folder, statuses=(0,), **options):
+    """The wall time in seconds."""
     began = time.perf_counter()
     with running(command, folder, stderr=subprocess.PIPE, **options) as process:
         errors = process.communicate()[1]

@@ -152,7 +152,7 @@ def _start_delay(browser, site):
         with load():
             log, used = site.history.follow("probe"), cpu_seconds(site.scheduler)
             began = time.monotonic()
-            time.sleep(sized(15, 0))
+            time.sleep(sized(8, 0))
             ends = until(lambda: [each for each in log.read() if isinstance(each, Finish)])
             busy = (cpu_seconds(site.scheduler) - used) / (time.monotonic() - began)
         delays = [each.delay * 1000 for each in ends]
@@ -163,7 +163,7 @@ def _start_delay(browser, site):
         "20 pages, their requests replayed": lambda: _replayed(site, requests),
         "20 pages, in a browser here": lambda: _open_pages(browser, site),
     }
-    p50, p95, busy = unzip(take_turns(loads, measure, 5))
+    p50, p95, busy = unzip(take_turns(loads, measure, 3))
     report("Start delay, p50", p50, "ms", against=["no page open"])
     report("Start delay, p95", p95, "ms", against=["no page open"])
     report("The scheduler's and keeper's CPU", busy, "% of a core", against=["no page open"])

@@ -75,7 +75,7 @@ def chain():
         step = compiled("step", folder, "-static")
         for life in sized((0, 20), (0,)):
             rivals = {"pycron": pycron, "cronstable": cronstable, "floor": floor}
-            gaps = take_turns(rivals, partial(measure, f"{step} {life} >> stamps"), 5)
+            gaps = take_turns(rivals, partial(measure, f"{step} {life} >> stamps"), 4)
             title = f"From a step's exit to its follower's start, with steps of {life} ms, p50"
             report(title, gaps, "ms", ["cronstable"])
             report("The same above the floor", above("floor", gaps), "ms", ["cronstable"])
