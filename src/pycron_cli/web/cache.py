@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _MOST_ENTRIES = 100
+_IN_USE = 5.0  # seconds since a page last asked for it
 
 
 def pause_after(seconds: float) -> float:
@@ -20,24 +21,27 @@ class _Entry:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.expires = 0.0
+        self.asked = self.expires = 0.0
         self.value: Any = None
 
 
 class Cache:
-    """Keeps each answer for a second or more."""
+    """The more answers are in use, the longer a slow one is kept. Jobs need the processor more."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._entries: dict[str, _Entry] = {}
 
     def get(self, key: str, make: Callable[[], T]) -> T:
         if len(self._entries) > _MOST_ENTRIES:
             self.clear()
         entry = self._entries.setdefault(key, _Entry())
+        entry.asked = self._clock()
         with entry.lock:
-            if (began := time.monotonic()) >= entry.expires:
-                entry.value, ended = make(), time.monotonic()
-                entry.expires = ended + pause_after(ended - began)
+            if (began := self._clock()) >= entry.expires:
+                entry.value, ended = make(), self._clock()
+                in_use = sum(e.asked > began - _IN_USE for e in list(self._entries.values()))
+                entry.expires = ended + pause_after((ended - began) * in_use)
             value: T = entry.value
             return value
 
