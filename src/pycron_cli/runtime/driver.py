@@ -20,6 +20,7 @@ from pycron_cli.system.clock import Clock
 
 _INTERNAL_ERROR = 70  # as sysexits.h has it
 _REPEAT_FAULT_AFTER = 3600.0
+_NEARLY_DUE, _START_TAKES = 0.01, 0.002
 
 
 class Driver:
@@ -38,6 +39,7 @@ class Driver:
         self._loop = asyncio.get_running_loop()
         self._alarm = Alarm(self.turn)
         self._is_wanted = False
+        self._wake = math.inf
         self._tickets = count()
         self._asking: dict[int, asyncio.Future[Answer]] = {}
         self._faults: dict[notices.InternalError, float] = {}
@@ -79,6 +81,11 @@ class Driver:
         finally:
             del self._asking[request.ticket]
 
+    async def give_way(self) -> None:
+        """Before a few milliseconds of work that can wait: a job that is nearly due goes first."""
+        if 0 < (left := self._wake - time.time()) < _NEARLY_DUE:
+            await asyncio.sleep(left + _START_TAKES)
+
     def note(self, body: notices.Body) -> None:
         now = time.time()
         self._record(notice(now, body), now)
@@ -118,6 +125,7 @@ class Driver:
             self._before_turn()
             turn = self._take_turn(self.now())
             self._is_wanted = False
+            self._wake = turn.wake
             self._alarm.set(turn.wake)
         except Exception:  # the state in memory is now suspect, and the state on disk is not
             traceback.print_exc()

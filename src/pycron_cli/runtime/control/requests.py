@@ -128,6 +128,7 @@ class Requests:
                 yield [view]
 
     async def _status(self, request: control.Status) -> Replies:
+        await self._driver.give_way()
         if request.among is not None:
             names = [name for name in request.among if name in self._jobs]
         elif request.jobs:
@@ -136,6 +137,7 @@ class Requests:
             names = []
         yield [await self._describe()]
         for start in range(0, len(names), _BATCH):
+            await self._driver.give_way()
             found = filter(None, map(self._jobs.find, names[start : start + _BATCH]))
             now = time.time()
             yield [view_of(job, state, now) for job, state in found]
