@@ -60,7 +60,7 @@ def all_into_one(size):
 
 def chain():
     """From the last act of a step to the first act of the next. A chain ends within its second."""
-    steps, slots = sized((25, 2), (3, 1))
+    steps, slots = sized((50, 2), (3, 1))
 
     def measure(command, contender):
         with workspace() as folder, running(contender(folder, in_a_row(steps), command), folder):
@@ -73,7 +73,7 @@ def chain():
 
     with workspace() as folder:
         step = compiled("step", folder, "-static")
-        for life in sized((0, 20), (0,)):
+        for life in sized((0, 10), (0,)):
             rivals = {"pycron": pycron, "cronstable": cronstable, "floor": floor}
             gaps = take_turns(rivals, partial(measure, f"{step} {life} >> stamps"), 4)
             title = f"From a step's exit to its follower's start, with steps of {life} ms, p50"
