@@ -25,6 +25,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/.test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # man/ and completions/ come from the command tree. A test fails when they are stale.
