@@ -103,7 +103,8 @@ class Waiter:
 
     def _goes_on(self, is_going: Callable[[], bool]) -> bool:
         """Jobs are not all described at one moment, so it takes two looks to be sure of the end."""
-        if time.monotonic() - self._asked > _ASK_EVERY:
+        pause = min((time.time() - self._began) / 4, _ASK_EVERY)  # a short wait should end promptly
+        if time.monotonic() - self._asked > pause:
             with suppress(NoAnswerError, RequestError):
                 views = ask(self._folder, Status(among=self._names))
                 self.states = {each.name: each.state for each in views if isinstance(each, JobView)}

@@ -139,8 +139,9 @@ class Service:
         self._monitor.serve(self._reloader.config.settings.metrics)
         await self._server.bind()
         self._arrange_revival(deaths)  # before the keeper that revived us stands down
+        self._set_room(self._first_jobfile)
+        self._database.reserve(self._journal.room)  # it flushes, so before slots begin to count
         await self._recover(saved, deaths, failure)
-        self._database.reserve(self._journal.room)
         self._handle_signals()
         driver.observe("disk", self._look_after_disk)  # first, as a gate may be waiting for it
         driver.observe("console", self._console.observe)
@@ -242,12 +243,13 @@ class Service:
             self._alerts.configure(config, jobfile.has_pings)
         with self._driver.containing("metrics"):
             self._monitor.move(settings.metrics)
-        with suppress(OSError):
-            disk = os.statvfs(plan.folder)
-            self._journal.set_room(
-                settings.max_disk, disk.f_bavail * disk.f_frsize, jobfile.job_count
-            )
+        self._set_room(jobfile)
         self._write_identity()
+
+    def _set_room(self, jobfile: CompiledJobfile) -> None:
+        with suppress(OSError):
+            disk, max_disk = os.statvfs(self._plan.folder), jobfile.config.settings.max_disk
+            self._journal.set_room(max_disk, disk.f_bavail * disk.f_frsize, jobfile.job_count)
 
     def _write_identity(self) -> None:
         config = self._reloader.config

@@ -7,6 +7,7 @@ import math
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from msgspec import Struct
@@ -213,6 +214,7 @@ class Calendar(Timetable, frozen=True):
         return total
 
 
+@lru_cache(maxsize=512)  # jobs share schedules, and a success asks again what its slot asked
 def _next_slot(cron: Cron, zone: Zone, after: int) -> float | None:
     """Search the wall clock, and start again from each shift that comes before the match."""
     start = after + 1
