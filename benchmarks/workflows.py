@@ -7,15 +7,7 @@ from statistics import median
 
 from benchmarks import contenders
 from benchmarks.frame import above, report, sized, take_turns
-from benchmarks.tools import (
-    PYCRON,
-    compiled,
-    running,
-    sleep_until,
-    stamps,
-    until,
-    workspace,
-)
+from benchmarks.tools import PYCRON, compiled, running, sleep_until, stamps, until, workspace
 
 
 def pycron(folder, upstreams, command, trigger='every = "1s"'):

@@ -10,11 +10,7 @@ from typer import Exit, Option
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json, option
-from pycron_cli.commands.selection import (
-    Jobs,
-    Tags,
-    required,
-)
+from pycron_cli.commands.selection import Jobs, Tags, required
 from pycron_cli.commands.times import read_end_time, read_time
 from pycron_cli.commands.waiting import Waiter
 from pycron_cli.jobfile.values import integer

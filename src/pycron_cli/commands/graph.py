@@ -6,11 +6,7 @@ from typer import Option
 
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json, option
-from pycron_cli.commands.selection import (
-    FileOrJobs,
-    Tags,
-    file_and_jobs,
-)
+from pycron_cli.commands.selection import FileOrJobs, Tags, file_and_jobs
 from pycron_cli.jobfile.values import keyword
 from pycron_cli.render import graph
 from pycron_cli.render.terminal import aside, print_json, say_lines

@@ -6,11 +6,7 @@ from itertools import islice
 from pycron_cli.commands.errors import FAILED, CommandError
 from pycron_cli.commands.location import Location
 from pycron_cli.commands.options import Json, Raw
-from pycron_cli.commands.selection import (
-    JobsAndTime,
-    Tags,
-    jobs_and_time,
-)
+from pycron_cli.commands.selection import JobsAndTime, Tags, jobs_and_time
 from pycron_cli.commands.times import read_end_time, read_time
 from pycron_cli.commands.trigger import Env, Wait, WaitAll, read_variables, start_runs
 from pycron_cli.model import control
