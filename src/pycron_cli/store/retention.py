@@ -5,11 +5,12 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from pycron_cli.model.records import Finish, Start, decode_line
+from pycron_cli.model.state import Attempt
 from pycron_cli.store.database import read_saved
 from pycron_cli.store.folder import OWN_NAME, StateFolder, StoreError
 from pycron_cli.store.index import index_path
@@ -21,6 +22,8 @@ from pycron_cli.system.files import replace_durably
 SWEPT_TO = 0.75
 
 _OUTPUT_NAME = re.compile(r"[0-9a-f]{12}\.[0-9]+\.(log|tail)")
+_PIPE_OR_VALUES = re.compile(r"(?P<keeper>[0-9a-f]{12})-[0-9]+|pycron-values-[0-9]+-[0-9a-f]+")
+_LEFT_FOR = 86400.0  # a newer one may belong to a gate that has yet to be saved
 
 
 class _Output(NamedTuple):
@@ -41,6 +44,8 @@ def sweep(folder: StateFolder, keep_history: float, max_disk: int, now: float) -
     # In a cluster only the attempts show what is running here.
     precious = {run.id for state in states for run in state.runs} | saved.attempts.keys()
     precious |= {state.last.run for state in states if state.last}
+
+    _delete_leftovers(folder, saved.attempts.values(), now)
 
     cutoff = now - keep_history
     delete_orphans(folder)
@@ -71,6 +76,22 @@ def sweep(folder: StateFolder, keep_history: float, max_disk: int, now: float) -
     if doomed:
         _delete_segments(folder, doomed, precious)
         delete_orphans(folder)
+
+
+def _delete_leftovers(folder: StateFolder, attempts: Iterable[Attempt], now: float) -> None:
+    """The pipes and values files of keepers that were killed."""
+    keepers = {entry.name.partition(".")[0] for entry in _entries(folder.keepers)}
+    in_use = {
+        name for each in attempts for name in (f"{folder.pipes}/{each.pipe}", each.values_file)
+    }
+    for entry in _entries(folder.pipes):
+        ours, is_old = (
+            _PIPE_OR_VALUES.fullmatch(entry.name),
+            entry.stat().st_mtime < now - _LEFT_FOR,
+        )
+        if ours and is_old and ours["keeper"] not in keepers and entry.path not in in_use:
+            with suppress(OSError):
+                os.unlink(entry.path)
 
 
 def _trim_outputs(spare: list[tuple[int, str, list[_Output]]], excess: int) -> int:

@@ -52,14 +52,14 @@ function layOut(steps, isUpright) {
   return places;
 }
 
-/** It bends in the first gap, and then keeps to the follower's row. */
+/** It keeps to the follower's row, and is drawn from there so that lines that merge share their dashes. */
 function edge(from, to, isUpright) {
   if (isUpright) {
     const [x, y, end] = [from.x + WIDTH / 2, from.y + HEIGHT, to.x + WIDTH / 2];
-    return `M${x} ${y}C${x} ${y + 18} ${end} ${y + 10} ${end} ${y + 28}V${to.y}m-4 -6l4 6l4 -6`;
+    return `M${end} ${to.y}V${y + 28}C${end} ${y + 10} ${x} ${y + 18} ${x} ${y}M${end - 4} ${to.y - 6}l4 6l4 -6`;
   }
   const [x, y, end] = [from.x + WIDTH, from.y + HEIGHT / 2, to.y + HEIGHT / 2];
-  return `M${x} ${y}C${x + 24} ${y} ${x + 16} ${end} ${x + 40} ${end}H${to.x}m-6 -4l6 4l-6 4`;
+  return `M${to.x} ${end}H${x + 40}C${x + 16} ${end} ${x + 24} ${y} ${x} ${y}M${to.x - 6} ${end - 4}l6 4l-6 4`;
 }
 
 function graph(steps, chosen) {
