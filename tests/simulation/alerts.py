@@ -21,6 +21,8 @@ def untold_troubles(history):
         is_in_time_order = not (history.relived or any(r.ts < "2000" for r in records))
         if is_in_time_order:  # lines that a full disk held back come late
             records.sort(key=lambda record: record.ts)
+        else:
+            records.sort(key=lambda record: history.made[identity(record)])
         beliefs = list(_beliefs(records, told))
         # Results that the disk refused are met again, so the job may still count as flapping.
         if any(("flapping", *identity(r)) in told for r in history.refused if r.job == job):
@@ -45,7 +47,9 @@ def identity(record):
     job = (record.job or "").partition("-")[0]
     if isinstance(record, Finish):
         return job, record.run, record.attempt, record.outcome
-    return job, record.ts, record.what if isinstance(record, Notice) else record.scheduled
+    if isinstance(record, Notice):  # a clock that goes back can give two of them one time
+        return job, record.ts, record.what, getattr(record.body, "run", None)
+    return job, record.ts, record.scheduled
 
 
 def _trouble_in(record):

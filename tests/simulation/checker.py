@@ -45,6 +45,7 @@ class History:
     keepers_lost: int = 0
     delivered: list = field(default_factory=list)  # alerts
     unwatched: set = field(default_factory=set)  # records of jobs that were muted or removed
+    made: dict = field(default_factory=dict)  # each record's place in the order of making
     hung: set = field(default_factory=set)  # attempts
     disorder: float = 0
     graph: dict = field(default_factory=dict)  # job: its kind of trigger, and upstreams or period
@@ -71,6 +72,10 @@ class History:
             for job, state in map(jobs.find, jobs.names())
             if state.catch_up_at or (state.pause and not job.timetable)
         }
+
+    def note_made(self, records):
+        for record in records:
+            self.made.setdefault(identity(record), len(self.made))
 
     def note_unwatched(self, records, jobs):
         for record in records:

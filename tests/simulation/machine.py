@@ -106,6 +106,7 @@ class MortalJournal(Journal):
     def commit(self, now=0.0):
         machine, disk = self.machine, self.machine.disk
         self.refused += self._records * disk.state_fails
+        machine.world.history.note_made(self._records)
         machine.world.history.note_unwatched(self._records, machine.engine.view)
         machine.may_die()
         super().commit(now)
