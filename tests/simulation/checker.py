@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 
 from pycron_cli.model.notices import InternalError, RetryDropped
 from pycron_cli.model.records import Finish, Notice, Skip, Start, instant_of
@@ -10,6 +11,7 @@ from tests.simulation.alerts import identity, untold_troubles
 from tests.simulation.joins import bad_joins
 
 BY_SLOT = (None, "schedule", "catch_up")
+_places = count()
 
 
 @dataclass
@@ -74,8 +76,10 @@ class History:
         }
 
     def note_made(self, records):
+        """A result that a failing disk has lost is judged again, and the log has the later one."""
         for record in records:
-            self.made.setdefault(identity(record), len(self.made))
+            if isinstance(record, Finish) or identity(record) not in self.made:
+                self.made[identity(record)] = next(_places)
 
     def note_unwatched(self, records, jobs):
         for record in records:
