@@ -1,7 +1,7 @@
 """The engine alone on a virtual clock, which starts at 12:00 on 4 January 2027."""
 
 from copy import deepcopy
-from itertools import chain, count
+from itertools import count
 
 from pycron_cli.engine import Engine
 from pycron_cli.model import events
@@ -52,7 +52,7 @@ class Bench:
 
     def turn(self):
         decision = self.engine.decide(self.now)
-        effects = list(chain(decision.effects, *(change.effects for change in decision.changes)))
+        effects = list(decision.all_effects())
         self.effects += effects
         self.states |= {change.name: deepcopy(change.state) for change in decision.changes}
         self.schedules |= decision.schedules

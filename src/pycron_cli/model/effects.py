@@ -1,6 +1,7 @@
 """What the engine decides: new states, and things to be done once those are committed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -77,3 +78,7 @@ class Decision(Struct, frozen=True, gc=False):
     schedules: Iterable[tuple[str, StoredSchedule]] = ()  # those to be stored anew, by job
     forgotten: Sequence[str] = ()  # removed jobs whose state can be deleted
     renamed: Mapping[str, str | None] = {}  # each former name's successor, or None to forget it
+
+    def all_effects(self) -> Iterator[Effect]:
+        """For whoever has no ledger, and so takes every change as accepted."""
+        return chain(self.effects, *(change.effects for change in self.changes))

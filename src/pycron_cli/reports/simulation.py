@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from itertools import chain, count
+from itertools import count
 
 from pycron_cli.engine import Engine
 from pycron_cli.model import events, notices
@@ -51,8 +51,7 @@ class Simulation:
             while self._exits and self._exits[0][0] <= self.now:
                 if ended := self._running.pop(heapq.heappop(self._exits)[1], None):
                     engine.handle(ended, self.now)
-            decision = engine.decide(self.now)
-            for effect in chain(decision.effects, *(each.effects for each in decision.changes)):
+            for effect in engine.decide(self.now).all_effects():
                 match effect:
                     case Start() | Finish() | Skip() | Notice(body=notices.RetryDropped()):
                         yield effect

@@ -66,6 +66,7 @@ class Gates:
 
     def offer(self, job: Job, run: Run) -> None:
         # These files are read at each start, and another job may be writing them until then.
+        # An upstream may likewise be making its follower's account.
         reads_files = job.env_file or job.secrets or (job.user and job.upstreams)
         if self._is_preparing and not reads_files:
             self._offered[run.id] = (job, run)

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -74,8 +73,7 @@ class _LocalRun:
         return record
 
     def _turn(self) -> Finish | Skip | None:
-        decision = self._engine.decide(time.time())
-        for effect in chain(decision.effects, *(change.effects for change in decision.changes)):
+        for effect in self._engine.decide(time.time()).all_effects():
             match effect:
                 case Launch(job, run):
                     self._launched, self._is_open = run, False
