@@ -65,8 +65,9 @@ def test_each_slot_runs_once_work_spreads_and_keys_do_not_pile_up(nodes, etcd):
 
 
 def test_pools_fixed_delay_and_after_success_hold_across_nodes(nodes):
+    # A pool that is never free stays with one node, which is the first to know of each ending.
     pooled = "".join(
-        f'[jobs.p{n}]\nevery = "300ms"\npool = "db"\ncommand = "sleep 0.05"\n' for n in range(4)
+        f'[jobs.p{n}]\nevery = "700ms"\npool = "db"\ncommand = "sleep 0.05"\n' for n in range(4)
     )
     nodes.start(f"""{pooled}
         [pools]
@@ -80,6 +81,7 @@ def test_pools_fixed_delay_and_after_success_hold_across_nodes(nodes):
         command = "true"
     """)
     nodes.wait_for_more("finish", 15, job="then")
+    until(lambda: len({r["node"] for r in nodes.records("finish") if r["job"][0] == "p"}) > 1)
     nodes[0]("pause", "--all")
     until(lambda: len(nodes.records("start")) == len(nodes.records("finish")))
     spans = {job: [] for job in ("p", "r", "t")}
